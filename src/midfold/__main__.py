@@ -1,0 +1,3 @@
+from midfold.cli.main import main
+
+main()

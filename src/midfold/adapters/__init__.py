@@ -1,0 +1,1 @@
+"""The context engine in other frameworks. Import the module named after yours."""

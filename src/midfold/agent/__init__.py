@@ -1,0 +1,1 @@
+"""The analyst: its models, tools, conversations, subagents and answer checks."""

@@ -1,0 +1,1 @@
+"""The context engine: decides what of a long history the model sees."""

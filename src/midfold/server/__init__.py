@@ -1,0 +1,1 @@
+"""The OTLP receiver, the web page and the MCP server."""

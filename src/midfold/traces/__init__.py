@@ -1,0 +1,1 @@
+"""Spans: their model, readers, stores and computed analysis. No LLM is involved."""

@@ -1,0 +1,48 @@
+"""Every test gets a home of its own, no provider settings, and seeded property tests."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+PROVIDER_PREFIXES = (
+    *("OPENAI_", "ANTHROPIC_", "AZURE_", "GEMINI_", "GOOGLE_", "AWS_", "GROQ_", "MISTRAL_"),
+    *("OPENROUTER_", "OLLAMA_", "PYDANTIC_AI_", "LOGFIRE_", "LANGCHAIN_", "LANGSMITH_"),
+    *("LANGFUSE_", "PHOENIX_", "OTEL_", "MIDFOLD_"),
+)
+for name in list(os.environ):
+    if name.startswith(PROVIDER_PREFIXES):
+        del os.environ[name]
+os.environ |= {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("MIDFOLD_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Public data sets, which are not part of the repository. See docs/development.md."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent")
+    return folder
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
