@@ -1,0 +1,62 @@
+"""Each id in an answer is checked against the store, and each figure against the evidence."""
+
+from dataclasses import dataclass
+
+from midfold.agent.answer import Answer
+from midfold.agent.checking.figures import Figures, claimed_figures
+from midfold.agent.checking.ids import Mention, find_span, find_trace, mentions
+from midfold.traces.span import Span
+from midfold.traces.store.base import Selection, SpanStore
+
+UNVERIFIED = " [unverified]"
+
+
+@dataclass(frozen=True)
+class Checker:
+    spans: SpanStore  # what the conversation is about
+    all_spans: SpanStore  # where the spans of a remembered finding are
+
+    def check(self, text: str, evidence: str) -> Answer:
+        """`evidence` is what code and the user have told the model, never what it wrote itself."""
+        cited: dict[str, Span] = {}
+        failed: dict[int, str] = {}  # by where each ends in the text
+        id_ends = set()
+        for mention in mentions(text):
+            if span := self._span(mention, evidence):
+                cited[span.span_id] = span
+            elif not mention.looks_like_id:
+                continue
+            elif not self._is_other_id(mention, evidence):
+                failed[mention.end] = mention.word
+            id_ends.update(range(mention.end - len(mention.word), mention.end))
+        figures = Figures("\n".join([evidence, *map(_figures_of, cited.values())]))
+        for claim in claimed_figures(text):
+            if claim.start() not in id_ends and not figures.support(claim):
+                failed[claim.end()] = claim[0]
+        unverified = dict.fromkeys(failed[end] for end in sorted(failed))
+        for end in sorted(failed, reverse=True):
+            text = text[:end] + UNVERIFIED + text[end:]
+        return Answer(text, tuple(cited), tuple(unverified))
+
+    def _span(self, mention: Mention, evidence: str) -> Span | None:
+        span = find_span(self.spans, mention)
+        if not span and mention.looks_like_id and mention.id in evidence:
+            return find_span(self.all_spans, mention)
+        return span
+
+    def _is_other_id(self, mention: Mention, evidence: str) -> bool:
+        """A trace's id, or a value that spans hold, such as a request id or a model's name."""
+        if find_trace(self.spans, mention):
+            return True
+        if mention.word.lower() not in evidence.lower():
+            return False
+        if not mention.is_binary:
+            return True
+        if mention.called_span:
+            return False  # Text inside a span cannot make up another span.
+        in_text = self.spans.find(Selection(text=mention.word), limit=1)
+        return bool(in_text or find_trace(self.all_spans, mention))
+
+
+def _figures_of(span: Span) -> str:
+    return f"{span.duration_ns}ns {span.input_tokens} {span.output_tokens}"

@@ -1,0 +1,75 @@
+"""Finds the ids in a text, and the spans that they name."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from midfold.traces.span import Span
+from midfold.traces.store.base import Selection, SpanStore
+
+SHORTEST_PREFIX = 6
+
+_WORD = re.compile(r"[A-Za-z0-9](?:[\w-]*[A-Za-z0-9])?")
+_HEX = re.compile(r"(?i)(?:0x)?[0-9a-f]{8,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_QUANTITY = re.compile(r"[\d-]+(?:[a-zµ]{0,2}|-[a-z]+)|[\d-]+T\d\d")
+_LABEL = re.compile(r"(?i)(?:\b(?:span|trace)s?(?:[ _]?ids?)?|\bid)(?: is)?[ :=#*`'\"(\[]+$")
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A word that may be an id."""
+
+    word: str
+    end: int
+    label: str  # the "span", "trace id" or "id" that it follows, if any
+
+    @property
+    def called_span(self) -> bool:
+        return self.label.lower().startswith("span")
+
+    @property
+    def is_binary(self) -> bool:
+        return bool(_HEX.fullmatch(self.word)) and not self.word.isdigit()
+
+    @property
+    def looks_like_id(self) -> bool:
+        digits = sum(map(str.isdigit, self.word))
+        if self.word.isdigit():
+            return len(self.word) >= 16  # A shorter one is checked as a figure.
+        if _QUANTITY.fullmatch(self.word) and not self.is_binary:
+            return False
+        if self.label and digits >= 2 and len(self.word) >= 5:
+            return True
+        return self.is_binary or (len(self.word) >= 12 and digits >= 4)
+
+    @property
+    def id(self) -> str:
+        """Binary ids are stored as lower-case hex."""
+        return self.word.lower().removeprefix("0x") if self.is_binary else self.word
+
+
+def mentions(text: str) -> Iterator[Mention]:
+    for found in _WORD.finditer(text):
+        before = text[max(0, found.start() - 24) : found.start()]
+        label = _LABEL.search(before)
+        mention = Mention(found[0], found.end(), label[0] if label else "")
+        is_plain_word = found[0].isalpha() and found[0].islower()
+        if mention.looks_like_id or (mention.label and not is_plain_word):
+            yield mention
+
+
+def find_span(store: SpanStore, mention: Mention) -> Span | None:
+    """The span with this id, or the only one whose id starts so."""
+    found = store.find(Selection(span_ids={mention.id, mention.word}), order="slowest", limit=1)
+    if not found and len(mention.id) >= SHORTEST_PREFIX and mention.looks_like_id:
+        found = store.find(Selection(id_prefix=mention.id), limit=4)
+        found = [span for span in found if span.span_id.startswith(mention.id)]
+    return found[0] if len({span.span_id for span in found}) == 1 else None
+
+
+def find_trace(store: SpanStore, mention: Mention) -> str | None:
+    selection = Selection(trace_ids={mention.id, mention.word})
+    if len(mention.id) >= SHORTEST_PREFIX and mention.looks_like_id:
+        selection = Selection(id_prefix=mention.id)
+    ids = (span.trace_id for span in store.find(selection, limit=4))
+    return next((each for each in ids if each.lower().startswith(mention.id.lower())), None)

@@ -1,0 +1,5 @@
+"""What a model can do. Every reply is bounded, and says what it left out."""
+
+from midfold.agent.tools.tool import Result, Tool, parameters
+
+__all__ = ["Result", "Tool", "parameters"]
