@@ -1,0 +1,82 @@
+"""Message content, which in every format is a string or a list of typed parts."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+# The most that OpenAI and Anthropic charge for one image, after they scale it down.
+IMAGE_TOKENS = 1_600
+LOW_DETAIL_IMAGE_TOKENS = 85
+# A file's cost depends on its pages or seconds, which only its size hints at.
+FILE_CHARACTERS_PER_TOKEN = 50
+
+TEXT_PARTS = {"text", "input_text", "output_text"}
+IMAGE_PARTS = {"image", "image_url", "input_image", "computer_screenshot"}
+FILE_PARTS = {"file", "input_file", "document", "input_audio", "audio", "video_url"}
+MEDIA_PARTS = IMAGE_PARTS | FILE_PARTS
+LEFT_OUT = "[An image or file was left out here to fit the window.]"
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else as_json(value)
+
+
+def parts_of(content: Any) -> list[Mapping[str, Any]]:
+    """Content as a list of parts. A bare value, such as a tool's dict, is one part of text."""
+    if content is None:
+        return []
+    if isinstance(content, list) and all(isinstance(p, str) or _is_part(p) for p in content):
+        return [{"type": "text", "text": p} if isinstance(p, str) else p for p in content]
+    return [{"type": "text", "text": as_text(content)}]
+
+
+def read_content(content: Any) -> tuple[str, int, str]:
+    """The text, the tokens of its media, and the parts of other kinds."""
+    if isinstance(content, str):
+        return content, 0, ""
+    texts, media, others = [], 0, []
+    for part in parts_of(content):
+        if part["type"] in TEXT_PARTS:
+            texts.append(as_text(part.get("text")))
+        elif part["type"] in MEDIA_PARTS:
+            media += _media_tokens(part)
+        else:
+            others.append(as_json(part))
+    return "\n".join(texts), media, "".join(others)
+
+
+def rewrite_content(
+    content: Any, text: str | None, drop_media: bool, text_type: str = "text"
+) -> Any:
+    """Put `text` in the first part of text and remove the others."""
+    if not isinstance(content, list):
+        return content if text is None else text
+    parts: list[Mapping[str, Any]] = []
+    written = False
+    for part in parts_of(content):
+        if part["type"] in MEDIA_PARTS and drop_media:
+            parts.append({"type": text_type, "text": LEFT_OUT})
+        elif part["type"] not in TEXT_PARTS or text is None:
+            parts.append(part)
+        elif not written:
+            parts.append({**part, "text": text})
+            written = True
+    return parts
+
+
+def _is_part(value: Any) -> bool:
+    return isinstance(value, Mapping) and isinstance(value.get("type"), str)
+
+
+def _media_tokens(part: Mapping[str, Any]) -> int:
+    if part["type"] in IMAGE_PARTS:
+        image = part["image_url"] if isinstance(part.get("image_url"), Mapping) else part
+        return LOW_DETAIL_IMAGE_TOKENS if image.get("detail") == "low" else IMAGE_TOKENS
+    source = part.get("source")
+    is_plain_text = isinstance(source, Mapping) and source.get("type") in ("text", "content")
+    size = len(as_json(part))
+    return size // 2 if is_plain_text else max(IMAGE_TOKENS, size // FILE_CHARACTERS_PER_TOKEN)
