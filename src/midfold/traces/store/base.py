@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from midfold.errors import MidfoldError
 from midfold.traces.span import Outline, Span
 
 Order = Literal["earliest", "newest", "slowest", "most_tokens"]
+GroupBy = Literal["service", "name", "kind", "model"]
 
 
 class QueryError(MidfoldError):
@@ -39,7 +40,8 @@ class Selection:
     errors_only: bool = False
     min_duration_ns: int | None = None
     since_ns: int | None = None
-    until_ns: int | None = None
+    until_ns: int | None = None  # spans that start before it
+    source: str | None = None
 
 
 EVERY_SPAN = Selection()
@@ -87,6 +89,34 @@ class TraceSummary:
     tokens: int
 
 
+@dataclass(frozen=True)
+class Source:
+    """An import, and the spans that it was the first to bring."""
+
+    name: str
+    traces: int
+    spans: int
+    last_ns: int
+
+
+@dataclass(frozen=True)
+class Pruned:
+    traces: int  # that lost a span
+    spans: int
+
+
+class Annotation(NamedTuple):
+    """A model's label on a span or a trace: one row of the `annotations` table."""
+
+    name: str
+    trace_id: str
+    span_id: str | None  # None for a label on the whole trace
+    value: str
+    number: float | None = None  # the value again, where it is a number
+    model: str = ""
+    instruction: str = ""  # what the model was asked, so that a resumed run knows its own work
+
+
 class SpanStore(Protocol):
     """Safe to share between threads, and beside other processes."""
 
@@ -95,7 +125,29 @@ class SpanStore(Protocol):
         """The SQL that `query` speaks, in a sentence for a model."""
 
     def add(self, spans: Iterable[Span], *, source: str) -> Added:
-        """Store spans durably, in bounded memory, dropping exact repeats."""
+        """Store spans durably, in bounded memory, dropping exact repeats.
+
+        If `spans` raises, what it has yielded is stored first.
+        """
+
+    def annotate(self, annotations: Iterable[Annotation]) -> None:
+        """Store labels durably. Each replaces any of its name on the same span or trace."""
+
+    def annotations(self, name: str | None = None) -> list[Annotation]: ...
+
+    def sources(self) -> list[Source]: ...
+
+    def prune(
+        self,
+        *,
+        before_ns: int | None = None,
+        sources: Collection[str] | None = None,
+        dry_run: bool = False,
+    ) -> Pruned:
+        """Delete the spans that meet both conditions given, and the labels left without a trace.
+
+        `before_ns` selects whole traces: those in which no span starts at or after it.
+        """
 
     def within(self, trace_ids: Collection[str]) -> "SpanStore":
         """The same store, with every read, SQL too, limited to these traces."""
@@ -112,6 +164,9 @@ class SpanStore(Protocol):
         offset: int = 0,
     ) -> list[Span]: ...
 
+    def stream(self, selection: Selection = EVERY_SPAN) -> Iterator[Span]:
+        """Whole spans in bounded memory, in no particular order."""
+
     def outlines(self, selection: Selection = EVERY_SPAN) -> Iterator[Outline]:
         """Streamed, ordered by trace id, then start, then span id."""
 
@@ -119,7 +174,7 @@ class SpanStore(Protocol):
 
     def groups(
         self,
-        by: Literal["service", "name", "kind", "model"],
+        by: GroupBy,
         selection: Selection = EVERY_SPAN,
         *,
         limit: int | None = None,
@@ -137,3 +192,7 @@ class SpanStore(Protocol):
         """The traces that hold a selected span, each summed over all its spans."""
 
     def close(self) -> None: ...
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *exception: object) -> None: ...

@@ -1,0 +1,1 @@
+"""Immutable Parquet segments, listed in a SQLite manifest and queried by in-memory DuckDB."""

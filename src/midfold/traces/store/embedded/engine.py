@@ -1,0 +1,104 @@
+"""In-memory DuckDB: its settings, its way of writing SQL, and segments as a table."""
+
+import tempfile
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import orjson
+
+from midfold.traces.store.rows import STORED_COLUMNS, valid_text
+from midfold.traces.store.statements import Statements
+
+Connection = duckdb.DuckDBPyConnection
+
+_TYPES = {
+    **dict.fromkeys(("start_ns", "duration_ns", "input_tokens", "output_tokens"), "BIGINT"),
+    **dict.fromkeys(("input_hash", "fingerprint"), "BIGINT"),
+    "is_error": "BOOLEAN",
+    "number": "DOUBLE",
+}
+_LONGEST_IN_LIST = 100  # Beyond it, one JSON literal is parsed faster than a list.
+
+
+@dataclass(frozen=True)
+class DuckStatements(Statements):
+    def text(self, value: str) -> str:
+        return literal(valid_text(value))
+
+    def contains(self, column: str, part: str) -> str:
+        return f"contains(lower({column}), lower({self.text(part)}))"
+
+    def one_of(self, column: str, values: Collection[str]) -> str:
+        if len(values) <= _LONGEST_IN_LIST:
+            return super().one_of(column, values)
+        listed = literal(orjson.dumps([valid_text(value) for value in values]).decode())
+        return f"""{column} IN (SELECT unnest(from_json({listed}, '["VARCHAR"]')))"""
+
+
+def literal(value: str | Path) -> str:
+    quoted = "'" + str(value).replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in quoted else quoted
+
+
+def connect(**settings: Any) -> Connection:
+    spill_folder = Path(tempfile.gettempdir(), f"midfold-{uuid.uuid4().hex}")  # made if needed
+    defaults: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "enable_external_file_cache": False,  # The operating system caches local files already.
+        "pandas_analyze_sample": 0,  # Python values arrive as text, for `load` to cast.
+        "temp_directory": str(spill_folder),
+    }
+    return duckdb.connect(config=defaults | settings)
+
+
+def scan(files: Sequence[Path]) -> str:
+    """A SELECT of every row in these segments."""
+    if not files:
+        return _no_rows(STORED_COLUMNS)
+    listed = ", ".join(literal(_without_patterns(file)) for file in files)
+    return f"SELECT * FROM read_parquet([{listed}], hive_partitioning = false)"
+
+
+def confine(connection: Connection, files: Sequence[Path]) -> None:
+    """From now on, the connection reaches these segments' folder and nothing else."""
+    folders = {file.parent for file in files}
+    allowed = ", ".join(map(literal, [*folders, *map(_without_patterns, folders)]))
+    connection.execute(
+        f"SET allowed_directories = [{allowed}];"
+        "SET enable_external_access = false; SET lock_configuration = true"
+    )
+
+
+def load(connection: Connection, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    """A SELECT of these Python rows, good until the next `load` on this connection."""
+    if not rows:
+        return _no_rows(columns)
+    import numpy as np  # Reading does without it, and starts sooner.
+
+    arrays = (np.array(values, dtype=object) for values in zip(*rows, strict=True))
+    connection.register("loaded", dict(zip(columns, arrays, strict=True)))
+    return f"SELECT {', '.join(_typed(column, column) for column in columns)} FROM loaded"
+
+
+def fetch(connection: Connection) -> Iterator[tuple[Any, ...]]:
+    while rows := connection.fetchmany(512):
+        yield from rows
+
+
+def _no_rows(columns: Sequence[str]) -> str:
+    return f"SELECT {', '.join(_typed('NULL', column) for column in columns)} WHERE false"
+
+
+def _typed(value: str, column: str) -> str:
+    return f"CAST({value} AS {_TYPES.get(column, 'VARCHAR')}) AS {column}"
+
+
+def _without_patterns(file: Path) -> str:
+    """DuckDB reads a path as a glob, and a home folder may be named "[old]"."""
+    return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(file))

@@ -1,0 +1,125 @@
+"""Runs untrusted SQL in a DuckDB of its own, which can open the segments and nothing else.
+
+The segments hold every trace, so a scope holds only if queries reach them through the view alone.
+DuckDB's own parse of the query is therefore checked for every table that it names.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from midfold.traces.store import untrusted
+from midfold.traces.store.base import Annotation, QueryError, Table
+from midfold.traces.store.embedded import engine
+
+DIALECT = (
+    "DuckDB SQL. Read an attribute as (attributes->>'http.method'), with the brackets, "
+    "and a time as make_timestamp_ns(start_ns)."
+)
+
+_TABLE_FUNCTIONS = {"unnest", "json_each", "json_tree", "range", "generate_series"}
+# These tell of the engine and its files rather than of the rows in scope, or have side effects.
+_REFUSED_FUNCTIONS = re.compile(
+    "stats|json_serialize_plan|current_setting|write_log|sleep_ms|pg_.*|format_type|get_block_size"
+)
+_QUERY_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
+_PLAIN_NAME = re.compile(r"[\w -]+")
+
+
+def run_untrusted(
+    sql: str,
+    files: Sequence[Path],
+    spans: str,
+    annotations: Callable[[], list[Annotation]],
+    max_rows: int | None,
+) -> Table:
+    """`spans` selects what the query may see of the table `stored`."""
+    untrusted.check_text(sql)
+    with engine.connect(memory_limit=f"{untrusted.MAX_MEMORY_BYTES}B", temp_directory="") as duck:
+        tables = _check(_parse(duck, sql))
+        duck.execute(f"CREATE VIEW spans AS WITH stored AS ({engine.scan(files)}) {spans}")
+        labels = annotations() if "annotations" in tables else []
+        duck.execute(f"CREATE TABLE annotations AS {engine.load(duck, Annotation._fields, labels)}")
+        duck.execute(
+            f"SET TimeZone = 'UTC'; SET max_execution_time = {int(untrusted.MAX_SECONDS * 1000)}"
+        )
+        engine.confine(duck, files)
+        try:
+            columns = [column[0] for column in duck.execute(sql).description]
+            return untrusted.collect(columns, engine.fetch(duck), max_rows)
+        except duckdb.IOException:
+            raise
+        except (duckdb.Error, OverflowError, ValueError) as error:
+            raise QueryError(_advice(error)) from error
+
+
+def _parse(duck: engine.Connection, sql: str) -> Any:
+    [(serialized,)] = duck.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
+    try:
+        parsed = json.loads(serialized)
+    except RecursionError:
+        raise QueryError("The query is nested too deeply. Simplify it.") from None
+    if parsed.get("error_type") == "parser":
+        raise QueryError(f"Cannot parse the query: {parsed['error_message']}. Write {DIALECT}")
+    if parsed["error"] or len(parsed["statements"]) != 1:
+        raise QueryError(untrusted.ONLY_SELECT)
+    return parsed["statements"][0]
+
+
+def _check(statement: Any) -> set[str]:
+    """Refuse all but reads of our tables, and return the names that are read."""
+    tables = set()
+    for node, defined in _nodes(statement):
+        kind = node.get("type")
+        if kind == "BASE_TABLE":
+            name = ".".join(node["qualified_name"]["path"])
+            if name.lower() not in defined:
+                raise untrusted.refuse_table(name)
+            tables.add(name.lower())
+        elif kind == "TABLE_FUNCTION":
+            name = node["function"].get("function_name", "")
+            if name.lower() not in _TABLE_FUNCTIONS:
+                raise untrusted.refuse_table(f"{name}()")
+        elif kind == "SHOW_REF" and not node.get("query"):
+            raise QueryError(f"The tables are {untrusted.SCHEMA}.")
+        elif isinstance(kind, str) and kind.endswith("_NODE") and kind not in _QUERY_NODES:
+            raise QueryError(untrusted.ONLY_SELECT)
+        elif _REFUSED_FUNCTIONS.fullmatch(node.get("function_name", "").lower()):
+            raise QueryError(f"The function {node['function_name']} is not allowed.")
+    return tables
+
+
+def _nodes(statement: Any) -> Iterator[tuple[dict[str, Any], frozenset[str]]]:
+    """Every node, with the table names that are defined for it."""
+    pending = [(statement, frozenset(untrusted.TABLES))]
+    while pending:
+        node, defined = pending.pop()
+        if isinstance(node, list):
+            pending += [(child, defined) for child in node]
+        elif isinstance(node, dict):
+            names = [entry["key"].lower() for entry in node.get("cte_map", {}).get("map", [])]
+            defined |= set(map(_own_name, names))
+            yield node, defined
+            pending += [(child, defined) for child in node.values()]
+
+
+def _own_name(name: str) -> str:
+    """Inside its own definition, a WITH name would mean the file or system view so named."""
+    if not _PLAIN_NAME.fullmatch(name) or name.startswith(("duckdb_", "pg_", "sqlite_", "pragma_")):
+        raise QueryError(f"Choose a plainer name than {name} in WITH.")
+    return name
+
+
+def _advice(error: Exception) -> str:
+    if isinstance(error, duckdb.InterruptException):
+        return untrusted.OUT_OF_TIME
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return untrusted.OUT_OF_MEMORY
+    message = " ".join(str(error).split("\n\nLINE")[0].split())[:400]
+    if "Referenced column" in message or "does not have a column" in message:
+        return f"{message}\nThe tables are {untrusted.SCHEMA}."
+    return f"{message}\nThis is {DIALECT}"

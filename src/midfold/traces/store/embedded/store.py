@@ -1,0 +1,84 @@
+"""The span store that needs no server."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from midfold.store.database import StoreError, T
+from midfold.traces.store.base import Annotation, Table
+from midfold.traces.store.embedded import engine, guard
+from midfold.traces.store.embedded.manifest import Manifest
+from midfold.traces.store.embedded.segments import Segments
+from midfold.traces.store.rows import Row, valid_annotation, valid_text
+from midfold.traces.store.sql_store import SqlStore
+
+
+class EmbeddedStore(SqlStore):
+    dialect = guard.DIALECT
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+        self._sql = engine.DuckStatements()
+        self._manifest = Manifest(self._folder / "manifest.db")
+        self._connection = engine.connect()
+        self._segments = Segments(self._folder / "segments", self._manifest, self._connection)
+
+    def annotate(self, annotations: Iterable[Annotation]) -> None:
+        self._manifest.annotate(list(map(valid_annotation, annotations)))
+
+    def annotations(self, name: str | None = None) -> list[Annotation]:
+        found, scope = self._manifest.annotations(name and valid_text(name)), self._sql.scope
+        return [label for label in found if scope is None or label.trace_id in scope]
+
+    def query(self, sql: str, *, max_rows: int | None = None) -> Table:
+        spans = self._sql.visible()
+        with self._explained("read"):
+            return self._on_current_files(
+                lambda files: guard.run_untrusted(sql, files, spans, self.annotations, max_rows)
+            )
+
+    def close(self) -> None:
+        self._connection.close()
+        self._manifest.close()
+
+    def _rows(self, statement: str) -> Iterator[tuple[Any, ...]]:
+        with self._explained("read"), self._connection.cursor() as cursor:
+            self._on_current_files(
+                lambda files: cursor.execute(
+                    f"WITH stored AS NOT MATERIALIZED ({engine.scan(files)}) {statement}"
+                )
+            )
+            yield from engine.fetch(cursor)
+
+    def _insert(self, batch: list[Row]) -> list[Row]:
+        with self._explained("write to"):
+            new = self._segments.append(batch)
+        # The spans are safe already. A merge that finds no room is tried again at the next write.
+        with suppress(StoreError, duckdb.Error, OSError):
+            self._segments.compact()
+        return new
+
+    def _delete(self, condition: str) -> None:
+        with self._explained("prune"):
+            self._segments.delete(condition)
+
+    def _on_current_files(self, read: Callable[[list[Path]], T]) -> T:
+        """Pruning removes files at once, so a read that loses one starts again."""
+        while True:
+            files = self._segments.files()
+            try:
+                return read(files)
+            except duckdb.IOException:
+                if set(files) <= set(self._segments.files()):
+                    raise
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            cause = str(error).splitlines()[0]
+            raise StoreError(f"Cannot {action} the spans at {self._folder}: {cause}") from error

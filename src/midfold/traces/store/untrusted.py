@@ -1,0 +1,65 @@
+"""What every backend does alike with untrusted SQL: its limits, its wording and its results."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+from midfold.traces.store.base import Annotation, QueryError, Table
+from midfold.traces.store.rows import VISIBLE_COLUMNS
+
+MAX_SECONDS = 30.0
+MAX_MEMORY_BYTES = 2 * 2**30
+MAX_RESULT_BYTES = 256 * 2**20
+MAX_SQL_CHARACTERS = 100_000
+
+TABLES = {"spans": VISIBLE_COLUMNS, "annotations": Annotation._fields}
+SCHEMA = " and ".join(f"{name}({', '.join(columns)})" for name, columns in TABLES.items())
+
+ONLY_SELECT = "Only one SELECT statement is allowed, and it can change nothing."
+OUT_OF_MEMORY = "The query needs too much memory. Select fewer columns, filter, or aggregate."
+OUT_OF_TIME = "The query passed its time limit. Filter before joining, or aggregate."
+
+
+def refuse_table(name: str) -> QueryError:
+    return QueryError(f"{name} cannot be read. The tables are {SCHEMA}.")
+
+
+def check_text(sql: str) -> None:
+    if len(sql) > MAX_SQL_CHARACTERS:
+        raise QueryError(f"The query is longer than {MAX_SQL_CHARACTERS:,} characters.")
+    if not sql.strip():
+        raise QueryError("The query is empty. Try: SELECT name, count(*) FROM spans GROUP BY name")
+    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in sql):
+        raise QueryError("The query holds a NUL or bytes that are not UTF-8. Remove them.")
+
+
+def collect(columns: Sequence[str], rows: Iterable[Sequence[Any]], max_rows: int | None) -> Table:
+    kept: list[tuple[Any, ...]] = []
+    size = 0
+    for row in rows:
+        if len(kept) == max_rows:
+            return Table(list(columns), kept, truncated=True)
+        kept.append(tuple(map(_plain, row)))
+        size += len(repr(kept[-1]))
+        if size > MAX_RESULT_BYTES:
+            raise QueryError(
+                f"The result is larger than {MAX_RESULT_BYTES // 2**20} MB. "
+                "Add a LIMIT, or select fewer columns."
+            )
+    return Table(list(columns), kept)
+
+
+def _plain(value: Any) -> Any:
+    """A value that JSON can hold."""
+    match value:
+        case None | str() | int():
+            return value
+        case float() | Decimal():
+            return float(value) if Decimal(value).is_finite() else None
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case dict():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case bytes():
+            return value.decode(errors="backslashreplace")
+    return str(value)
