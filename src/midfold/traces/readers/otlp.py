@@ -1,0 +1,141 @@
+"""OTLP as JSON, which Tempo, Jaeger's v3 API and the Collector's file exporter also write."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from midfold.traces.readers import ids
+from midfold.traces.readers.build import (
+    Resource,
+    build_span,
+    event,
+    is_error_code,
+    scope_attributes,
+)
+from midfold.traces.readers.otlp_protobuf import read_protobuf
+from midfold.traces.readers.problems import (
+    MALFORMED,
+    Record,
+    Skip,
+    Unreadable,
+    each,
+    explain,
+    refuse,
+)
+from midfold.traces.readers.times import nanoseconds
+from midfold.traces.readers.values import first
+from midfold.traces.span import Span
+
+__all__ = ["matches", "read", "read_json", "read_protobuf", "read_span", "to_attributes"]
+
+# Protobuf's JSON mapping allows both spellings of each field. The last names predate OTLP 0.15.
+_RESOURCES = ("resourceSpans", "resource_spans", "batches")
+_SCOPES = (
+    "scopeSpans",
+    "scope_spans",
+    "instrumentationLibrarySpans",
+    "instrumentation_library_spans",
+)
+_SCOPE = ("scope", "instrumentationLibrary", "instrumentation_library")
+_DROPPED = {
+    "droppedAttributesCount": "dropped_attributes_count",
+    "droppedEventsCount": "dropped_events_count",
+    "droppedLinksCount": "dropped_links_count",
+}
+
+
+def read_json(document: Any, skip: Skip = refuse) -> Iterator[Span]:
+    """The spans of one export request. Raises `Unreadable` if it is not shaped like one."""
+    try:
+        for batch in first({**document}, _RESOURCES) or ():
+            yield from read(batch, skip)
+    except MALFORMED as error:
+        raise Unreadable(f"Not valid OTLP JSON: {explain(error)}") from None
+
+
+def matches(record: Record) -> bool:
+    return not record.keys().isdisjoint(_SCOPES)
+
+
+def read(batch: Record, skip: Skip) -> Iterator[Span]:
+    """The spans of one resource."""
+    resource = Resource.of(to_attributes((batch.get("resource") or {}).get("attributes")))
+    for group in first(batch, _SCOPES) or ():
+        scope = first({**group}, _SCOPE) or {}
+        shared = scope_attributes(
+            scope.get("name"), scope.get("version"), to_attributes(scope.get("attributes"))
+        )
+        convert = partial(read_span, resource=resource, shared=shared)
+        yield from each(group.get("spans") or (), convert, skip)
+
+
+def read_span(span: Record, resource: Resource, shared: Record) -> Span:
+    status = span.get("status") or {}
+    if not isinstance(status, dict):
+        status = {"code": status}
+    return build_span(
+        trace_id=_trace_id(span),
+        span_id=_span_id(span),
+        parent_id=ids.span_id(first(span, ("parentSpanId", "parent_span_id"))),
+        name=span.get("name"),
+        role=span.get("kind"),
+        start_ns=nanoseconds(first(span, ("startTimeUnixNano", "start_time_unix_nano"))) or 0,
+        end_ns=nanoseconds(first(span, ("endTimeUnixNano", "end_time_unix_nano"))) or None,
+        is_error=is_error_code(status.get("code")),
+        message=status.get("message"),
+        attributes=shared | _extras(span) | to_attributes(span.get("attributes")),
+        events=[_event(item) for item in span.get("events") or ()],
+        resource=resource,
+    )
+
+
+def to_attributes(pairs: Any) -> Record:
+    if isinstance(pairs, dict):
+        return pairs
+    return {str(pair.get("key", "")): _value(pair.get("value")) for pair in pairs or ()}
+
+
+def _value(wrapped: Any) -> Any:
+    if not isinstance(wrapped, dict):
+        return wrapped
+    for field, value in wrapped.items():
+        if value is None:
+            continue
+        match field:
+            case "intValue" | "int_value":
+                return int(value) if str(value).removeprefix("-").isdecimal() else value
+            case "arrayValue" | "array_value":
+                return [_value(item) for item in value.get("values") or ()]
+            case "kvlistValue" | "kvlist_value":
+                return to_attributes(value.get("values"))
+        if field.endswith(("Value", "_value")):
+            return value
+    return None
+
+
+def _trace_id(record: Record) -> str:
+    return ids.trace_id(first(record, ("traceId", "trace_id")))
+
+
+def _span_id(record: Record) -> str:
+    return ids.span_id(first(record, ("spanId", "span_id")))
+
+
+def _event(item: Record) -> Record:
+    time_ns = nanoseconds(first(item, ("timeUnixNano", "time_unix_nano")))
+    return event(item.get("name"), time_ns or 0, to_attributes(item.get("attributes")))
+
+
+def _extras(span: Record) -> Record:
+    """The parts of a span that have no column."""
+    extras = {f"otel.{name}": span.get(field) or span.get(name) for field, name in _DROPPED.items()}
+    extras["w3c.tracestate"] = first(span, ("traceState", "trace_state"))
+    extras["otel.links"] = [
+        {
+            "trace_id": _trace_id(link),
+            "span_id": _span_id(link),
+            "attributes": to_attributes(link.get("attributes")),
+        }
+        for link in span.get("links") or ()
+    ]
+    return {key: value for key, value in extras.items() if value}

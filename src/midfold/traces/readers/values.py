@@ -1,0 +1,87 @@
+"""Attribute values: to and from JSON text, and from nested objects to dotted keys."""
+
+import base64
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+
+from midfold.traces.readers.problems import Record
+
+
+def to_json(value: Any) -> str:
+    """Keys are sorted, so that a span is the same row whichever export it came in."""
+    try:
+        return orjson.dumps(value, _unusual, orjson.OPT_SORT_KEYS).decode()
+    except orjson.JSONEncodeError:
+        return orjson.dumps(_encodable(value), _unusual, orjson.OPT_SORT_KEYS).decode()
+
+
+def to_text(value: Any) -> str | None:
+    if value is None or value == "":
+        return None
+    return well_formed(value) if isinstance(value, str) else to_json(value)
+
+
+def well_formed(text: str) -> str:
+    """Replace half a surrogate pair, which a length limit can leave and UTF-8 cannot hold."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def decoded(value: Any) -> Any:
+    """What a JSON text stands for. Anything else, JSON that was cut short too, stays as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        return value
+
+
+def as_record(value: Any) -> Record:
+    """The object that a value is or encodes, or else an empty one."""
+    value = decoded(value)
+    return value if isinstance(value, dict) else {}
+
+
+def first(record: Mapping[str, Any], keys: Iterable[str], default: Any = None) -> Any:
+    """The value of the first of these keys that has one."""
+    for key in keys:
+        if key in record and (value := record[key]) is not None and value != "":
+            return value
+    return default
+
+
+def flattened(record: Record, prefix: str = "") -> Record:
+    """Nested objects as dotted keys, without the fields that are empty."""
+    flat: Record = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{key}.")
+        elif value not in (None, "", []):
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def other_fields(record: Record, used: Iterable[str], prefix: str = "") -> Record:
+    """The fields that have no column, as attributes, so that none is lost."""
+    return flattened({key: value for key, value in record.items() if key not in used}, prefix)
+
+
+def _unusual(value: Any) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+def _encodable(value: Any, depth: int = 0) -> Any:
+    if depth > 250:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {well_formed(str(key)): _encodable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encodable(item, depth + 1) for item in value]
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return orjson.Fragment(str(value))
+    return well_formed(value) if isinstance(value, str) else value
