@@ -1,0 +1,212 @@
+"""Anthropic Messages, for the strict provider."""
+
+import hashlib
+import json
+import re
+from itertools import groupby
+
+from tests.support.provider_wire import (
+    Call,
+    Message,
+    Rejected,
+    compact,
+    event,
+    pieces,
+    read_parts,
+    require,
+)
+
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+MAX_CACHE_POINTS = 4
+
+
+class Anthropic:
+    name = "anthropic"
+    path = "/messages"
+
+    def __init__(self, bind_thinking):
+        self.bind_thinking = bind_thinking
+        self.calls_after_thinking = set()
+
+    def read(self, body):
+        require("max_tokens" in body, "max_tokens: Field required")
+        turns = turns_of(body)
+        require(turns and turns[0][0] == "user", 'messages: first message must use the "user" role')
+        check_blocks(turns)
+        check_pairs(turns)
+        self.check_thinking(body, turns)
+        points = compact(body).count('"cache_control":{')
+        require(points <= MAX_CACHE_POINTS, "A maximum of 4 blocks with cache_control is allowed.")
+        system, _ = read_parts(body.get("system"), {"text"}, "image")
+        messages = [message for role, blocks in turns for message in read_turn(role, blocks)]
+        return [Message("system", system), *messages] if system else messages
+
+    def check_thinking(self, body, turns):
+        invalid = "Invalid `signature` in `thinking` block."
+        for _, blocks in turns:
+            for block in of_type("thinking", blocks):
+                require(block["signature"].startswith(digest(block["thinking"])), invalid)
+        binding = (body.get("thinking") or {}).get("block_binding") or {}
+        if binding.get("prefix_mismatch_behavior") != "drop_block":
+            for path in self.stale_thinking(turns):
+                raise Rejected(f"{path}: {invalid} The block is bound to a different conversation.")
+        if len(turns) > 1 and of_type("tool_result", turns[-1][1]):
+            newest = turns[-2][1]
+            require(
+                newest[0]["type"] == "thinking"
+                or self.calls_after_thinking.isdisjoint(
+                    b["id"] for b in of_type("tool_use", newest)
+                ),
+                "`thinking` blocks in the latest assistant message cannot be modified.",
+            )
+
+    def stale_thinking(self, turns):
+        return [
+            f"messages.{index}.content.0"
+            for index, (_, blocks) in enumerate(turns)
+            for block in of_type("thinking", blocks)
+            if self.bind_thinking and not block["signature"].endswith(prefix_digest(turns[:index]))
+        ]
+
+    def error(self, status, message):
+        kind = ERROR_TYPES.get(status, "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def overflow(self, tokens, window):
+        return self.error(400, f"prompt is too long: {tokens} tokens > {window} maximum")
+
+    def respond(self, request, reply, serial):
+        content, turns = [], turns_of(request.body)
+        if reply.thinking:
+            signature = f"{digest(reply.thinking)}.{prefix_digest(turns)}"
+            content.append({"type": "thinking", "thinking": reply.thinking, "signature": signature})
+            self.calls_after_thinking.update(call.id for call in reply.calls)
+        if reply.text:
+            content.append({"type": "text", "text": reply.text})
+        content += [
+            {"type": "tool_use", "id": c.id, "name": c.name, "input": json.loads(c.arguments)}
+            for c in reply.calls
+        ]
+        # Cached tokens are reported apart, so a client has to add them up.
+        cached = request.tokens // 2 if '"cache_control":{' in compact(request.body) else 0
+        return {
+            "id": f"msg_{serial}",
+            "type": "message",
+            "role": "assistant",
+            "model": request.body["model"],
+            "content": content,
+            "stop_reason": "tool_use" if reply.calls else "end_turn",
+            "stop_sequence": None,
+            "input_transformations": [
+                {"type": "thinking_dropped", "reason": "prefix_binding_mismatch", "path": path}
+                for path in self.stale_thinking(turns)
+            ],
+            "usage": {
+                "input_tokens": request.tokens - cached,
+                "cache_read_input_tokens": cached,
+                "cache_creation_input_tokens": 0,
+                "output_tokens": reply.tokens,
+            },
+        }
+
+    def stream(self, request, response):
+        usage = response["usage"]
+        empty = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
+        yield event({"type": "message_start", "message": response | empty})
+        for index, block in enumerate(response["content"]):
+            start, deltas = split_block(block)
+            yield event({"type": "content_block_start", "index": index, "content_block": start})
+            for delta in deltas:
+                yield event({"type": "content_block_delta", "index": index, "delta": delta})
+            yield event({"type": "content_block_stop", "index": index})
+        end = {"stop_reason": response["stop_reason"], "stop_sequence": None}
+        yield event({"type": "message_delta", "delta": end, "usage": usage})
+        yield event({"type": "message_stop"})
+
+
+def split_block(block):
+    """A block as it starts in a stream, and the deltas that complete it."""
+    kind = block["type"]
+    if kind == "tool_use":
+        parts = pieces(json.dumps(block["input"]))
+        return block | {"input": {}}, [
+            {"type": "input_json_delta", "partial_json": p} for p in parts
+        ]
+    deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]
+    if kind == "text":
+        return block | {"text": ""}, deltas
+    signature = {"type": "signature_delta", "signature": block["signature"]}
+    return block | {"thinking": "", "signature": ""}, [*deltas, signature]
+
+
+def turns_of(body):
+    """Roles with their blocks. Like the real API, join neighbours of the same role."""
+    return [
+        (role, [block for message in messages for block in blocks_of(message["content"])])
+        for role, messages in groupby(body["messages"], key=lambda message: message["role"])
+    ]
+
+
+def blocks_of(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def of_type(kind, blocks):
+    return [block for block in blocks if block["type"] == kind]
+
+
+def read_turn(role, blocks):
+    results = of_type("tool_result", blocks)
+    for result in results:
+        text, images = read_parts(result.get("content"), {"text"}, "image")
+        yield Message("tool", text, images=images)
+    if len(blocks) > len(results):
+        text, images = read_parts(blocks, {"text"}, "image")
+        calls = [Call(b["name"], compact(b["input"]), b["id"]) for b in of_type("tool_use", blocks)]
+        thinking = "\n".join(block["thinking"] for block in of_type("thinking", blocks))
+        yield Message(role, text, tuple(calls), thinking, images)
+
+
+def digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def prefix_digest(turns):
+    """What a thinking block is bound to. Cache points and earlier thinking are no part of it."""
+    messages = [message for role, blocks in turns for message in read_turn(role, blocks)]
+    return digest(repr([(m.role, m.text, m.calls, m.images) for m in messages]))
+
+
+def check_blocks(turns):
+    for index, (role, blocks) in enumerate(turns):
+        require(role in ("user", "assistant"), f"messages.{index}: Unexpected role {role!r}.")
+        require(blocks, f"messages.{index}: all messages must have non-empty content")
+        for block in of_type("text", blocks):
+            require(block["text"].strip(), "messages: text content blocks must be non-empty")
+        for block in of_type("tool_use", blocks):
+            require(isinstance(block["input"], dict), "tool_use.input: should be a dictionary")
+            require(re.fullmatch(r"[\w-]+", block["id"]), "tool_use.id: should match the pattern")
+    ids = [block["id"] for _, blocks in turns for block in of_type("tool_use", blocks)]
+    require(len(ids) == len(set(ids)), "messages: `tool_use` ids must be unique")
+
+
+def check_pairs(turns):
+    calls = []
+    for index, (_, blocks) in enumerate([*turns, ("end", [])]):
+        results = [block["tool_use_id"] for block in of_type("tool_result", blocks)]
+        require(
+            set(results) <= set(calls) and len(results) <= len(calls),
+            f"messages.{index}: unexpected `tool_use_id` found in `tool_result` blocks: {results}.",
+        )
+        leading = [block.get("tool_use_id") for block in blocks[: len(calls)]]
+        require(
+            set(leading) == set(calls),
+            f"messages.{index - 1}: `tool_use` ids were found without `tool_result` blocks "
+            f"immediately after: {calls}.",
+        )
+        calls = [block["id"] for block in of_type("tool_use", blocks)]
