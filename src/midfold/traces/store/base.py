@@ -1,6 +1,6 @@
 """What every span store offers."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
@@ -151,6 +151,12 @@ class SpanStore(Protocol):
 
     def within(self, trace_ids: Collection[str]) -> "SpanStore":
         """The same store, with every read, SQL too, limited to these traces."""
+
+    def masked(self, rules: Sequence[tuple[str, str]]) -> "SpanStore":
+        """The same store, with every read of a span's text, in SQL too, passed through `rules`.
+
+        A rule is an RE2 pattern and its replacement, in which a backslash and a digit is a group.
+        """
 
     def query(self, sql: str, *, max_rows: int | None = None) -> Table:
         """Run one untrusted SELECT: no files, no network, limited time and memory."""

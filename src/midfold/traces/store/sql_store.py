@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import starmap
 from typing import Any, Self
 
@@ -21,6 +21,8 @@ from midfold.traces.store.base import (
 )
 from midfold.traces.store.rows import Row, batches
 from midfold.traces.store.statements import Statements
+
+_LONGEST_PAGE = 1000
 
 
 class SqlStore(ABC):
@@ -50,9 +52,15 @@ class SqlStore(ABC):
         self.close()
 
     def within(self, trace_ids: Collection[str]) -> Self:
-        scoped = copy.copy(self)
-        scoped._sql = self._sql.within(trace_ids)
-        return scoped
+        return self._reading_with(self._sql.within(trace_ids))
+
+    def masked(self, rules: Sequence[tuple[str, str]]) -> Self:
+        return self._reading_with(self._sql.masked(rules))
+
+    def _reading_with(self, statements: Statements) -> Self:
+        view = copy.copy(self)
+        view._sql = statements
+        return view
 
     def add(self, spans: Iterable[Span], *, source: str) -> Added:
         trace_ids: set[str] = set()
@@ -87,7 +95,14 @@ class SqlStore(ABC):
         limit: int | None = None,
         offset: int = 0,
     ) -> list[Span]:
-        return list(map(Span._make, self._rows(self._sql.find(selection, order, limit, offset))))
+        if limit is None or limit > _LONGEST_PAGE:
+            statement = self._sql.find(selection, order, limit, offset)
+        else:  # Rank on the narrow columns, and read the wide ones for the winners alone.
+            keys = list(self._rows(self._sql.find_keys(selection, order, limit, offset)))
+            if not keys:
+                return []
+            statement = self._sql.find_by_keys(keys, order)
+        return list(map(Span._make, self._rows(statement)))
 
     def stream(self, selection: Selection = EVERY_SPAN) -> Iterator[Span]:
         return map(Span._make, self._rows(self._sql.spans(selection)))

@@ -1,15 +1,16 @@
 """Builds the store's own SELECTs, over a table named `stored`, in SQL that every backend speaks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 from midfold.traces.span import Outline, Span
 from midfold.traces.store.base import EVERY_SPAN, GroupBy, Order, Selection
 from midfold.traces.store.rows import LARGEST_INTEGER, VISIBLE_COLUMNS, valid_text
 
 _TEXT_COLUMNS = ("name", "status_message", "input", "output", "attributes", "events")
+_MASKED_COLUMNS = (*_TEXT_COLUMNS, "resource")
 _END = "start_ns + coalesce(duration_ns, 0)"
 _TOKENS = "coalesce(input_tokens, 0) + coalesce(output_tokens, 0)"
 _COUNTS = "count(DISTINCT trace_id), count(*)"
@@ -34,6 +35,7 @@ class Statements(ABC):
     """A backend fills in the few expressions on which engines differ."""
 
     scope: frozenset[str] | None = None
+    masks: tuple[tuple[str, str], ...] = ()
 
     @abstractmethod
     def text(self, value: str) -> str:
@@ -43,12 +45,24 @@ class Statements(ABC):
     def contains(self, column: str, part: str) -> str:
         """Whether `column` holds `part`, in any case."""
 
+    @abstractmethod
+    def replaced(self, expression: str, pattern: str, replacement: str) -> str:
+        """`expression` with every match of a regular expression replaced."""
+
     def one_of(self, column: str, values: Collection[str]) -> str:
         return f"{column} IN ({', '.join(map(self.text, values))})" if values else "false"
 
     def within(self, trace_ids: Collection[str]) -> Self:
         scope = frozenset(map(valid_text, trace_ids))
         return replace(self, scope=scope if self.scope is None else scope & self.scope)
+
+    def masked(self, rules: Sequence[tuple[str, str]]) -> Self:
+        return replace(self, masks=(*self.masks, *rules))
+
+    def stored(self, rows: str) -> str:
+        """The definition of `stored`, given a SELECT of the backend's rows."""
+        columns = ", ".join(f"{self._masked(column)} AS {column}" for column in _MASKED_COLUMNS)
+        return f"SELECT * REPLACE ({columns}) FROM ({rows})" if self.masks else rows
 
     def where(self, selection: Selection = EVERY_SPAN) -> str:
         return " AND ".join(self._conditions(selection)) or "true"
@@ -61,8 +75,20 @@ class Statements(ABC):
         return f"SELECT {', '.join(Span._fields)} FROM stored WHERE {self.where(selection)}"
 
     def find(self, selection: Selection, order: Order, limit: int | None, offset: int) -> str:
-        keys = f"{_SPAN_ORDERS[order]}, trace_id, span_id, fingerprint"
-        return f"{self.spans(selection)} ORDER BY {keys} {_page(limit, offset)}"
+        return f"{self.spans(selection)} {_ranked(order, limit, offset)}"
+
+    def find_keys(self, selection: Selection, order: Order, limit: int, offset: int) -> str:
+        return (
+            f"SELECT trace_id, fingerprint FROM stored WHERE {self.where(selection)} "
+            f"{_ranked(order, limit, offset)}"
+        )
+
+    def find_by_keys(self, keys: Sequence[tuple[Any, ...]], order: Order) -> str:
+        trace_ids, fingerprints = zip(*keys, strict=True)
+        return (
+            f"{self.spans(Selection(trace_ids=set(trace_ids)))} "
+            f"AND fingerprint IN ({', '.join(map(str, fingerprints))}) {_ranked(order, len(keys))}"
+        )
 
     def outlines(self, selection: Selection) -> str:
         return (
@@ -124,6 +150,11 @@ class Statements(ABC):
             conditions.append(self.one_of("source", sources))
         return " AND ".join(conditions)
 
+    def _masked(self, expression: str) -> str:
+        for pattern, replacement in self.masks:
+            expression = self.replaced(expression, pattern, replacement)
+        return expression
+
     def _conditions(self, selection: Selection) -> Iterator[str]:
         for column, values in (
             ("trace_id", self.scope),
@@ -158,6 +189,10 @@ class Statements(ABC):
 
 def _integer(value: int) -> int:
     return max(-LARGEST_INTEGER, min(int(value), LARGEST_INTEGER))
+
+
+def _ranked(order: Order, limit: int | None, offset: int = 0) -> str:
+    return f"ORDER BY {_SPAN_ORDERS[order]}, trace_id, span_id, fingerprint {_page(limit, offset)}"
 
 
 def _page(limit: int | None, offset: int = 0) -> str:

@@ -32,6 +32,9 @@ class DuckStatements(Statements):
     def contains(self, column: str, part: str) -> str:
         return f"contains(lower({column}), lower({self.text(part)}))"
 
+    def replaced(self, expression: str, pattern: str, replacement: str) -> str:
+        return f"regexp_replace({expression}, {literal(pattern)}, {literal(replacement)}, 'g')"
+
     def one_of(self, column: str, values: Collection[str]) -> str:
         if len(values) <= _LONGEST_IN_LIST:
             return super().one_of(column, values)
@@ -68,7 +71,7 @@ def scan(files: Sequence[Path]) -> str:
 def confine(connection: Connection, files: Sequence[Path]) -> None:
     """From now on, the connection reaches these segments' folder and nothing else."""
     folders = {file.parent for file in files}
-    allowed = ", ".join(map(literal, [*folders, *map(_without_patterns, folders)]))
+    allowed = ", ".join(map(literal, [*map(str, folders), *map(_without_patterns, folders)]))
     connection.execute(
         f"SET allowed_directories = [{allowed}];"
         "SET enable_external_access = false; SET lock_configuration = true"

@@ -15,11 +15,9 @@ import duckdb
 from midfold.traces.store import untrusted
 from midfold.traces.store.base import Annotation, QueryError, Table
 from midfold.traces.store.embedded import engine
+from midfold.traces.store.statements import Statements
 
-DIALECT = (
-    "DuckDB SQL. Read an attribute as (attributes->>'http.method'), with the brackets, "
-    "and a time as make_timestamp_ns(start_ns)."
-)
+DIALECT = "DuckDB SQL; an attribute is attributes->>'http.method'."
 
 _TABLE_FUNCTIONS = {"unnest", "json_each", "json_tree", "range", "generate_series"}
 # These tell of the engine and its files rather than of the rows in scope, or have side effects.
@@ -33,15 +31,15 @@ _PLAIN_NAME = re.compile(r"[\w -]+")
 def run_untrusted(
     sql: str,
     files: Sequence[Path],
-    spans: str,
+    statements: Statements,
     annotations: Callable[[], list[Annotation]],
     max_rows: int | None,
 ) -> Table:
-    """`spans` selects what the query may see of the table `stored`."""
     untrusted.check_text(sql)
     with engine.connect(memory_limit=f"{untrusted.MAX_MEMORY_BYTES}B", temp_directory="") as duck:
         tables = _check(_parse(duck, sql))
-        duck.execute(f"CREATE VIEW spans AS WITH stored AS ({engine.scan(files)}) {spans}")
+        stored = statements.stored(engine.scan(files))
+        duck.execute(f"CREATE VIEW spans AS WITH stored AS ({stored}) {statements.visible()}")
         labels = annotations() if "annotations" in tables else []
         duck.execute(f"CREATE TABLE annotations AS {engine.load(duck, Annotation._fields, labels)}")
         duck.execute(

@@ -34,10 +34,9 @@ class EmbeddedStore(SqlStore):
         return [label for label in found if scope is None or label.trace_id in scope]
 
     def query(self, sql: str, *, max_rows: int | None = None) -> Table:
-        spans = self._sql.visible()
         with self._explained("read"):
             return self._on_current_files(
-                lambda files: guard.run_untrusted(sql, files, spans, self.annotations, max_rows)
+                lambda files: guard.run_untrusted(sql, files, self._sql, self.annotations, max_rows)
             )
 
     def close(self) -> None:
@@ -45,12 +44,12 @@ class EmbeddedStore(SqlStore):
         self._manifest.close()
 
     def _rows(self, statement: str) -> Iterator[tuple[Any, ...]]:
+        def start(files: list[Path]) -> None:
+            stored = self._sql.stored(engine.scan(files))
+            cursor.execute(f"WITH stored AS NOT MATERIALIZED ({stored}) {statement}")
+
         with self._explained("read"), self._connection.cursor() as cursor:
-            self._on_current_files(
-                lambda files: cursor.execute(
-                    f"WITH stored AS NOT MATERIALIZED ({engine.scan(files)}) {statement}"
-                )
-            )
+            self._on_current_files(start)
             yield from engine.fetch(cursor)
 
     def _insert(self, batch: list[Row]) -> list[Row]:

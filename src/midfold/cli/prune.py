@@ -1,0 +1,104 @@
+"""`midfold prune`: delete traces by age or by import."""
+
+import re
+import time
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from midfold.cli.main import new_app
+from midfold.cli.output import JsonFlag, err, out, print_json, printable
+from midfold.errors import MidfoldError
+from midfold.traces.store import open_spans
+from midfold.traces.store.base import Source
+
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+app = new_app()
+
+
+@app.command()
+def prune(
+    older_than: Annotated[
+        str | None,
+        typer.Option(metavar="AGE", help="Traces with no span since then: 12h, 30d, 2026-01-31."),
+    ] = None,
+    imports: Annotated[
+        list[str] | None,
+        typer.Option("--import", metavar="SOURCE", help="What came from this file, folder or URL."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and delete nothing.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Delete traces by age, by import, or by both at once. With neither, list the imports."""
+    before_ns = None if older_than is None else cutoff(older_than)
+    with open_spans() as store:
+        if before_ns is None and not imports:
+            print_sources(store.sources(), as_json)
+            return
+        sources = matching(store.sources(), imports) if imports else None
+        pruned = store.prune(before_ns=before_ns, sources=sources, dry_run=dry_run)
+    if as_json:
+        print_json(asdict(pruned))
+    else:
+        verb = "Would delete" if dry_run else "Deleted"
+        out.print(f"{verb} {pruned.spans:,} span(s) of {pruned.traces:,} trace(s).")
+
+
+def cutoff(age: str) -> int:
+    if amount := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", age.strip()):
+        return time.time_ns() - int(float(amount[1]) * SECONDS[amount[2]] * 1e9)
+    try:
+        moment = datetime.fromisoformat(age.strip())
+    except ValueError:
+        raise typer.BadParameter(
+            f"{age!r} is not an age such as 90m, 12h, 30d or 4w, or a date such as 2026-01-31.",
+            param_hint="--older-than",
+        ) from None
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * 10**9
+
+
+def matching(sources: list[Source], imports: list[str]) -> set[str]:
+    names = set()
+    for wanted in imports:
+        found = {source.name for source in sources if is_from(source.name, wanted)}
+        if not found:
+            raise MidfoldError(
+                f"Nothing was imported from {wanted!r}. `midfold prune` lists the imports."
+            )
+        names |= found
+    return names
+
+
+def is_from(source: str, wanted: str) -> bool:
+    if source == wanted or not wanted:  # An unset shell variable must not mean this folder.
+        return source == wanted
+    path = Path(wanted).expanduser()
+    return any(Path(source).is_relative_to(place) for place in (path.absolute(), path.resolve()))
+
+
+def print_sources(sources: list[Source], as_json: bool) -> None:
+    if as_json:
+        print_json([asdict(source) for source in sources])
+        return
+    counts = (Column(name, justify="right") for name in ("traces", "spans"))
+    table = Table(
+        Column("import", overflow="fold"),
+        *counts,
+        Column("newest span (UTC)", no_wrap=True),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+    )
+    for source in sources:
+        newest = datetime.fromtimestamp(max(source.last_ns, 0) / 1e9, UTC)
+        name = Text(printable(source.name))
+        table.add_row(name, f"{source.traces:,}", f"{source.spans:,}", f"{newest:%Y-%m-%d %H:%M}")
+    out.print(table)
+    err.print("Nothing was deleted. Choose what to delete with --import or --older-than.")
