@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from midfold.traces.readers import messages
 from midfold.traces.readers.problems import Record
-from midfold.traces.readers.values import as_record, decoded, first, to_text
+from midfold.traces.readers.values import as_record, decoded, first, number_in, to_text
 
 KIND = (
     "openinference.span.kind",
@@ -135,6 +135,10 @@ def interpret(attributes: Record, events: Sequence[Record]) -> Meaning:
     if kind or events:
         given = given or to_text(messages.sent(attributes, events))
         returned = returned or to_text(messages.received(attributes, events))
+    if kind in ("llm", "embedding"):  # Some record only the request and the reply as they were.
+        model = model or _name(attributes.get("model") or as_record(given).get("model"))
+        if tokens == (None, None) and returned and '"usage"' in returned:
+            tokens = tokens_used(as_record(returned).get("usage"))
     return Meaning(kind, model, *tokens, given, returned)
 
 
@@ -153,19 +157,18 @@ def tokens_used(usage: Any) -> tuple[int | None, int | None]:
 
 
 def count(value: Any) -> int | None:
-    if value is None:
-        return None
-    try:
-        number = int(float(value))
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if 0 <= number < 2**31 else None
+    number = number_in(value) if isinstance(value, str) else value
+    return int(number) if isinstance(number, int | float) and 0 <= number < 2**31 else None
 
 
 def _model(attributes: Record) -> str | None:
     model = first(attributes, MODEL)
     if model is None and "llm.invocation_parameters" in attributes:
         model = first(as_record(attributes["llm.invocation_parameters"]), ("model", "model_name"))
+    return _name(model)
+
+
+def _name(model: Any) -> str | None:
     return to_text(model.strip('"')) if isinstance(model, str) else None
 
 

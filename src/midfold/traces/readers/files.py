@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
-from midfold.traces.readers import json_stream, protobuf_stream, streams
+from midfold.traces.readers import json_stream, protobuf_stream, streams, tables
 from midfold.traces.readers.otlp import read_protobuf
 from midfold.traces.readers.problems import Place, Unreadable
 from midfold.traces.readers.records import RecordReader
@@ -65,11 +65,15 @@ def _read_stream(stream: io.BufferedReader, records: RecordReader, place: Place)
             except Unreadable as error:
                 place.skip(str(error))
     else:
-        for value in _values(stream, head, place):
+        for value in _values(stream, head, records, place):
             yield from records.read(value)
 
 
-def _values(stream: io.BufferedReader, head: bytes, place: Place) -> Iterator[Any]:
+def _values(
+    stream: io.BufferedReader, head: bytes, records: RecordReader, place: Place
+) -> Iterator[Any]:
+    if head.startswith(b"PAR1"):
+        return tables.parquet_rows(stream)
     for magic, description in _OTHER_FILES.items():
         if head.startswith(magic):
             raise Unreadable(description)
@@ -80,4 +84,6 @@ def _values(stream: io.BufferedReader, head: bytes, place: Place) -> Iterator[An
         raise Unreadable("binary data of an unknown kind")
     if _MARKUP.match(text):
         raise Unreadable("HTML or XML")
+    if header := tables.find_header(text, records.knows):
+        return tables.csv_rows(streams.decode(stream), header, place)
     return json_stream.read_values(streams.decode(stream), place)

@@ -15,7 +15,8 @@ _TAG_VALUES = ("value", "vStr", "vBool", "vInt64", "vFloat64", "vBinary")  # The
 
 
 def matches(record: Record) -> bool:
-    return "operationName" in record or ("processes" in record and "spans" in record)
+    is_span = "operationName" in record and not record.keys().isdisjoint(("spanID", "process"))
+    return is_span or ("processes" in record and "spans" in record)
 
 
 def read(record: Record, skip: Skip) -> Iterator[Span]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from midfold.traces.readers.literals import from_node
 from midfold.traces.readers.problems import TOO_DEEP, Place, Unreadable, quoted
 from midfold.traces.readers.records import WRAPPERS
 
@@ -18,6 +19,7 @@ _CONTENT = re.compile(
 )  # Joined files leave byte order marks between values.
 _NEXT_VALUE = re.compile(r"\n(?=[{\[\ufeff])")
 _LINE_END = re.compile(r"\n")
+_NODE_OBJECT = re.compile(r"\{\n  \w+: .*\n(?: .*\n)*+\}")
 _WRAPPER = rf'\{{\s*"(?:{"|".join(WRAPPERS)})"\s*:\s*'
 _LIST_START = re.compile(rf"(?:{_WRAPPER})*\[")
 
@@ -76,6 +78,10 @@ class _Window:
             try:
                 value, end = _decode(self._text, self._at)
             except json.JSONDecodeError as error:
+                if printed := _NODE_OBJECT.match(self._text, self._at):
+                    value = from_node(printed[0])
+                    self._move(printed.end())
+                    return value
                 if not (self._ran_out(error) and self._make_room()):
                     raise
             else:

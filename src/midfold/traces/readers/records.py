@@ -1,25 +1,32 @@
 """Finds the spans in parsed records, whatever their format and whatever wraps them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
-from midfold.traces.readers import jaeger, otlp, zipkin
+from midfold.traces.readers import flat, jaeger, langfuse, langsmith, mlflow, otlp, phoenix, zipkin
 from midfold.traces.readers.problems import MALFORMED, Record, Skip, explain, quoted
+from midfold.traces.readers.values import first
 from midfold.traces.span import Span
 
 # The keys under which export requests, API pages and downloads hold their records.
 WRAPPERS = (
     *("resourceSpans", "resource_spans", "batches"),
     *("data", "spans", "traces", "trace", "runs", "observations", "result", "results", "items"),
+    *("post", "patch"),
 )
-_OTHER_DATA = {
-    "OpenTelemetry logs": ("resourceLogs", "resource_logs", "severity_text"),
-    "OpenTelemetry metrics": ("resourceMetrics", "resource_metrics"),
-    "OpenTelemetry profiles": ("resourceProfiles",),
-    "chat messages": ("messages", "role"),
-    "a browser's HAR log": ("log",),
-    "a Chrome profile": ("traceEvents",),
+# Fields that mark other data, even in a record that has a span's ids and a time.
+_NOT_SPANS = {
+    **dict.fromkeys(("resourceLogs", "resource_logs", "severity_text"), "OpenTelemetry logs"),
+    **dict.fromkeys(("resourceMetrics", "resource_metrics"), "OpenTelemetry metrics"),
+    **dict.fromkeys(("observation_id", "observationId"), "Langfuse scores"),
+    "resourceProfiles": "OpenTelemetry profiles",
+    "traceEvents": "a Chrome profile",
+    "rootServiceName": "Tempo's search results",
 }
+_HINTS = _NOT_SPANS | {"messages": "chat messages", "role": "chat messages"}
+
+Read = Callable[[Record, Skip], Iterator[Span]]
 
 
 class RecordReader:
@@ -27,7 +34,21 @@ class RecordReader:
 
     def __init__(self, skip: Skip) -> None:
         self._skip = skip
-        self._formats: tuple[Any, ...] = (otlp, jaeger, zipkin)
+        self._zipkin = zipkin.Spans()
+        self._langsmith = langsmith.Runs()
+        self._formats: tuple[tuple[Callable[[Record], bool], Read], ...] = (
+            (otlp.matches, otlp.read),
+            (jaeger.matches, jaeger.read),
+            (zipkin.matches, self._zipkin.read),
+            (mlflow.matches, mlflow.read),
+            (langsmith.matches, self._langsmith.read),
+            (langfuse.matches, langfuse.read),
+            (phoenix.matches, phoenix.read),
+            (flat.matches, flat.read),  # Last, since it is the least particular.
+        )
+
+    def knows(self, record: Record) -> bool:
+        return self._reader_of(record) is not None
 
     def read(self, value: Any) -> Iterator[Span]:
         pending = [value]
@@ -37,9 +58,9 @@ class RecordReader:
                 pending += reversed(value)
             elif not isinstance(value, dict):
                 self._skip(f"the value {quoted(value)}, not a span")
-            elif reader := next((f for f in self._formats if f.matches(value)), None):
+            elif read := self._reader_of(value):
                 try:
-                    yield from reader.read(value, self._skip)
+                    yield from read(value, self._skip)
                 except MALFORMED as error:
                     self._skip(explain(error))
             elif inner := [value[k] for k in WRAPPERS if isinstance(value.get(k), list | dict)]:
@@ -48,13 +69,19 @@ class RecordReader:
                 self._skip(_looks_like(value))
 
     def finish(self) -> Iterator[Span]:
-        yield from ()
+        yield from self._zipkin.finish()
+        yield from self._langsmith.finish(self._skip)
+
+    def _reader_of(self, record: Record) -> Read | None:
+        if not record.keys().isdisjoint(_NOT_SPANS):
+            return None
+        return next((read for matches, read in self._formats if matches(record)), None)
 
 
 def _looks_like(record: Record) -> str:
-    for description, keys in _OTHER_DATA.items():
-        if not record.keys().isdisjoint(keys):
-            return f"{description}, not spans"
+    if hint := first(_HINTS, record):
+        return f"{hint}, not spans"
     if not record:
         return "an empty object, not a span"
-    return f"a record with the fields {quoted(list(record)[:6])[1:].rstrip(']')}, not a span"
+    names = ", ".join(key[:30] for key in islice(record, 6))
+    return f"a record with the fields {names}{', ...' * (len(record) > 6)}: no format's span"

@@ -1,7 +1,7 @@
 """Times, as nanoseconds since 1970. A time with no zone is UTC."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,11 @@ MICROSECOND, MILLISECOND, SECOND = 10**3, 10**6, 10**9
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d*)?(?:[eE]\+?\d\d?)?")
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
+_SPREADSHEET_DAYS = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
+_DAYS_BEFORE_1970 = 25_569
+_ZONE_AFTER_OFFSET = re.compile(r"(?<=[+-]\d{4}) (?:[A-Z]+|\(.*)$")  # as Go and JavaScript print
+_ADVICE = "write times as 2025-12-31 23:59:59.999"
 _BEYOND_MICROSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
 
 
@@ -22,6 +27,8 @@ def nanoseconds(amount: Any, unit: int = 1) -> int | None:
         return amount * unit
     if isinstance(amount, dict):  # protobuf.js writes a 64-bit integer as two halves.
         return int((amount["high"] << 32) + amount["low"] % 2**32) * unit
+    if _ROUNDED.fullmatch(str(amount)):
+        raise Unreadable(f"a spreadsheet rounded a time to {amount}; keep time columns as text")
     if not _NUMBER.fullmatch(str(amount)):
         raise Unreadable(f"{quoted(amount)} is not a number")
     return int(Decimal(str(amount)) * unit)
@@ -34,25 +41,56 @@ def instant(value: Any) -> int | None:
     if isinstance(value, list):  # JavaScript's [seconds, nanoseconds]
         seconds, rest = value
         return int(seconds) * SECOND + int(rest)
-    if isinstance(value, str) and not _NUMBER.fullmatch(value):
-        return _from_text(value.strip())
-    return nanoseconds(value, _unit_of(float(value)))
+    if isinstance(value, str) and _SPREADSHEET_DAYS.fullmatch(value):
+        days = Decimal(value.replace(",", ".")) - _DAYS_BEFORE_1970
+        return round(days * 86_400_000) * MILLISECOND
+    if unit := unit_of(value):
+        return nanoseconds(value, unit)
+    return _from_text(str(value).strip())
 
 
-def _unit_of(count: float) -> int:
-    """Right for every date from 1973 to 2262."""
-    for unit in (SECOND, MILLISECOND, MICROSECOND):
-        if count * unit < 1e20:
-            return unit
-    return 1
+def unit_of(count: Any) -> int | None:
+    """The unit of a count since 1970, for any date after 1973. None for what is not a count."""
+    if type(count) is not int and not _NUMBER.fullmatch(str(count)):
+        return None
+    units = (SECOND, MILLISECOND, MICROSECOND)
+    return next((unit for unit in units if float(count) * unit < 1e20), 1)
 
 
 def _from_text(text: str) -> int:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise Unreadable(f"{quoted(text)} is not a date and time") from None
+        moment = _from_other_spelling(text)
     elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
     finer = _BEYOND_MICROSECONDS.search(text)
     rest = int(finer[1].ljust(3, "0")) if finer else 0
     return elapsed // timedelta(microseconds=1) * MICROSECOND + rest
+
+
+def _from_other_spelling(text: str) -> datetime:
+    """Read it both ways round, and against two defaults: only a whole, plain date agrees."""
+    from dateutil import parser
+
+    spelling = _ZONE_AFTER_OFFSET.sub("", text[:80]).replace("GMT+", "+").replace("GMT-", "-")
+    is_year_first, has_points = re.match(r"\d{4}", text), re.match(r"\d\d?\.\d\d?\.", text)
+    orders = (False,) if is_year_first else (True,) if has_points else (False, True)
+    try:
+        readings = [
+            parser.parse(spelling, default=default, dayfirst=order, tzinfos=_zone)
+            for order in orders
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        ]
+    except (ValueError, ArithmeticError):
+        raise Unreadable(f"{quoted(text)} is not a date and time") from None
+    if readings[0] != readings[1]:
+        raise Unreadable(f"the time {quoted(text)} lacks its date; {_ADVICE}")
+    if readings[0] != readings[-1]:
+        raise Unreadable(f"{quoted(text)} is ambiguous: day or month may come first; {_ADVICE}")
+    return readings[0]
+
+
+def _zone(name: str | None, offset: int | None) -> tzinfo:
+    if name and offset is None:
+        raise Unreadable(f"the time zone {name} is ambiguous; give its offset, such as +01:00")
+    return timezone(timedelta(seconds=offset or 0))

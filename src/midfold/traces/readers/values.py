@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,19 +10,30 @@ import orjson
 
 from midfold.traces.readers.problems import Record
 
+# A comma before three digits groups thousands. A point does only if a decimal comma follows.
+_NUMBER = re.compile(
+    r"""(?P<whole>-?(?:[1-9]\d{0,2}(?:[,'\s]\d{3}){1,5}
+                     |[1-9]\d{0,2}(?:\.\d{3}){1,5}(?=,)
+                     |[1-9]\d{0,18}
+                     |0))
+        (?:[.,](?P<fraction>\d{1,30}(?:[eE][-+]?\d\d?)?))?""",
+    re.VERBOSE,
+)
 
-def to_json(value: Any) -> str:
+
+def to_json(value: Any, option: int = orjson.OPT_SORT_KEYS) -> str:
     """Keys are sorted, so that a span is the same row whichever export it came in."""
     try:
-        return orjson.dumps(value, _unusual, orjson.OPT_SORT_KEYS).decode()
+        return orjson.dumps(value, _unusual, option).decode()
     except orjson.JSONEncodeError:
-        return orjson.dumps(_encodable(value), _unusual, orjson.OPT_SORT_KEYS).decode()
+        return orjson.dumps(_encodable(value), _unusual, option).decode()
 
 
 def to_text(value: Any) -> str | None:
+    """For reading: text as it is, and anything else as JSON with its keys in their own order."""
     if value is None or value == "":
         return None
-    return well_formed(value) if isinstance(value, str) else to_json(value)
+    return well_formed(value) if isinstance(value, str) else to_json(value, option=0)
 
 
 def well_formed(text: str) -> str:
@@ -39,6 +51,15 @@ def decoded(value: Any) -> Any:
         return json.loads(value)
     except (ValueError, RecursionError):
         return value
+
+
+def number_in(cell: str) -> float | None:
+    """A number as a spreadsheet may write it: 3920.0, 3920,0, 3,920.00 or 3 920."""
+    found = _NUMBER.fullmatch(cell.strip())
+    if not found:
+        return None
+    whole = re.sub(r"[^-\d]", "", found["whole"])
+    return float(f"{whole}.{found['fraction']}") if found["fraction"] else int(whole)
 
 
 def as_record(value: Any) -> Record:

@@ -10,6 +10,7 @@ from midfold.traces.readers.times import MICROSECOND, nanoseconds
 from midfold.traces.readers.values import first, flattened, other_fields
 from midfold.traces.span import Span
 
+_REMEMBERED = 200_000
 _FIELDS = {"localEndpoint", "remoteEndpoint", "annotations", "binaryAnnotations", "tags"}
 _FIELDS |= {"traceId", "id", "parentId", "name", "kind", "timestamp", "duration"}
 # In v1, a span's kind and times are told by the annotations that open and close it.
@@ -24,18 +25,35 @@ _V1_ADDRESSES = {"CLIENT": "sa", "SERVER": "ca", "PRODUCER": "ma", "CONSUMER": "
 
 
 def matches(record: Record) -> bool:
-    return (
-        "traceId" in record
-        and "id" in record
-        and record.keys().isdisjoint(("attributes", "startTime"))
-    )
+    is_foreign = not record.keys().isdisjoint(("attributes", "startTime", "dataType"))
+    return "traceId" in record and "id" in record and not is_foreign
 
 
-def read(record: Record, skip: Skip) -> Iterator[Span]:
-    is_v1 = "binaryAnnotations" in record or any(
-        "endpoint" in note for note in record.get("annotations") or ()
-    )
-    return each(_upgraded(record) if is_v1 else [record], _span, skip)
+class Spans:
+    """Dates each fragment, such as a late tag, by the span whose id it shares."""
+
+    def __init__(self) -> None:
+        self._starts: dict[tuple[str, str], int] = {}
+        self._undated: list[Span] = []
+
+    def read(self, record: Record, skip: Skip) -> Iterator[Span]:
+        notes = record.get("annotations") or ()
+        is_v1 = "binaryAnnotations" in record or any("endpoint" in note for note in notes)
+        for span in each(_upgraded(record) if is_v1 else [record], _span, skip):
+            if not span.start_ns:
+                self._undated.append(span)
+                continue
+            for key in ((span.trace_id, span.span_id), (span.trace_id, "")):
+                self._starts[key] = min(span.start_ns, self._starts.get(key, span.start_ns))
+            yield span
+        if len(self._starts) + len(self._undated) > _REMEMBERED:
+            yield from self.finish()
+
+    def finish(self) -> Iterator[Span]:
+        for span in self._undated:
+            keys = ((span.trace_id, near) for near in (span.span_id, span.parent_id or "", ""))
+            yield span._replace(start_ns=next(filter(None, map(self._starts.get, keys)), 0))
+        self._starts, self._undated = {}, []
 
 
 def _span(span: Record) -> Span:
@@ -47,7 +65,7 @@ def _span(span: Record) -> Span:
         for note in span.get("annotations") or ()
     ]
     start_ns = nanoseconds(span.get("timestamp"), MICROSECOND)
-    if start_ns is None:  # A fragment that was reported after its span, such as a late tag.
+    if not start_ns:
         start_ns = min((item["time_ns"] or 0 for item in events), default=0)
     duration_ns = nanoseconds(span.get("duration"), MICROSECOND)
     remote = flattened(span.get("remoteEndpoint") or {}, "peer.")

@@ -1,0 +1,51 @@
+"""A record's fields by name, whichever way an export spells them."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from midfold.traces.readers.problems import Record
+from midfold.traces.readers.values import other_fields
+
+_SEPARATORS = re.compile(r"[\s_.@-]")
+
+
+class TextRow(dict[str, Any]):
+    """A record from CSV, in which numbers and lists are text too."""
+
+
+class Fields:
+    """`traceid` finds trace_id, traceId and "Trace ID". What is never taken is the `rest`."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._keys = _by_plain_name(tuple(record))
+        self._taken: set[str] = set()
+
+    def has(self, *names: str) -> bool:
+        return not self._keys.keys().isdisjoint(names)
+
+    def get(self, *names: str) -> Any:
+        key = self._first(names)
+        return None if key is None else self._record[key]
+
+    def take(self, *names: str) -> Any:
+        key = self._first(names)
+        if key is None:
+            return None
+        self._taken.add(key)
+        return self._record[key]
+
+    def rest(self, prefix: str = "") -> Record:
+        return other_fields(self._record, self._taken, prefix)
+
+    def _first(self, names: tuple[str, ...]) -> str | None:
+        for name in names:
+            if name in self._keys and self._record[key := self._keys[name]] not in (None, ""):
+                return key
+        return None
+
+
+@lru_cache(maxsize=64)
+def _by_plain_name(keys: tuple[str, ...]) -> dict[str, str]:
+    return {_SEPARATORS.sub("", key).lower(): key for key in keys}

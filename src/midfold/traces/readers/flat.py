@@ -1,0 +1,200 @@
+"""One record a span: console exporters, SDK objects dumped as JSON, and rows of a span table."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from midfold.traces.readers import ids
+from midfold.traces.readers.build import (
+    Resource,
+    build_span,
+    event,
+    is_error_code,
+    scope_attributes,
+)
+from midfold.traces.readers.conventions import Meaning, count, kind_named
+from midfold.traces.readers.fields import Fields
+from midfold.traces.readers.literals import structured
+from midfold.traces.readers.otlp import to_attributes
+from midfold.traces.readers.problems import Record, Skip, Unreadable, each, quoted
+from midfold.traces.readers.times import (
+    MICROSECOND,
+    MILLISECOND,
+    SECOND,
+    instant,
+    nanoseconds,
+    unit_of,
+)
+from midfold.traces.readers.values import first, flattened, to_text
+from midfold.traces.span import Span
+
+_CONTEXT = ("context", "spancontext")
+_TRACE_ID = ("traceid", "contexttraceid")
+_SPAN_ID = ("spanid", "contextspanid", "id")
+_START_NS = ("starttimeunixnano", "startns", "starttimens")
+_START = ("starttime", "starttimestamp", "startedat", "start", "timestamp")
+_END_NS = ("endtimeunixnano", "endns", "endtimens")
+_END = ("endtime", "endtimestamp", "endedat", "end")
+_DURATIONS = {
+    ("durationns", "durationnano", "durationnanos"): 1,
+    ("durationus",): MICROSECOND,
+    ("durationms", "latencyms"): MILLISECOND,
+    ("durations", "durationseconds"): SECOND,
+}
+_ISO_DURATION = re.compile(r"PT(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+_CHILDREN = ("childspans", "children")
+
+
+def matches(record: Record) -> bool:
+    fields = Fields(record)
+    has_ids = fields.has(*_CONTEXT) or (fields.has(*_TRACE_ID) and fields.has(*_SPAN_ID))
+    is_span = fields.has("name", "spanname", "operationname") or not fields.has("body")
+    return has_ids and is_span and fields.has(*_START, *_START_NS)
+
+
+def read(record: Record, skip: Skip) -> Iterator[Span]:
+    family = [record]
+    for member in family:  # It grows as children are found.
+        children = Fields(member).get(*_CHILDREN)
+        if isinstance(children, list):
+            family += [child for child in children if isinstance(child, dict)]
+    return each(family, read_span, skip)
+
+
+def read_span(record: Record) -> Span:
+    fields = Fields(record)
+    fields.take(*_CHILDREN)
+    context = _nested(fields.take(*_CONTEXT))
+    start_ns, end_ns = _times(fields)
+    is_error, message = _status(fields)
+    role, kind = _role_and_kind(fields)
+    return build_span(
+        trace_id=ids.trace_id(context.get("traceid") or fields.take(*_TRACE_ID)),
+        span_id=ids.span_id(context.get("spanid") or fields.take(*_SPAN_ID)),
+        parent_id=_parent_id(fields),
+        name=fields.take("name", "spanname", "operationname"),
+        role=role,
+        start_ns=start_ns,
+        end_ns=end_ns,
+        is_error=is_error,
+        message=message,
+        events=[_event(item) for item in structured(fields.take("events", "spanevents")) or ()],
+        resource=_resource(fields),
+        stated=Meaning(
+            kind,
+            to_text(fields.take("model")),
+            count(fields.take("inputtokens", "prompttokens")),
+            count(fields.take("outputtokens", "completiontokens")),
+            to_text(fields.take("input", "inputs")),
+            to_text(fields.take("output", "outputs")),
+        ),
+        attributes=_all_attributes(fields),  # Last, since it takes whatever is left.
+    )
+
+
+def _nested(value: Any) -> Fields:
+    value = structured(value)
+    return Fields(value if isinstance(value, dict) else {})
+
+
+def _parent_id(fields: Fields) -> str:
+    parent = structured(fields.take("parentspanid", "parentid", "parent", "parentspancontext"))
+    return ids.span_id(Fields(parent).get("spanid") if isinstance(parent, dict) else parent)
+
+
+def _times(fields: Fields) -> tuple[int | None, int | None]:
+    start, exact_start = fields.take(*_START), nanoseconds(fields.take(*_START_NS))
+    start_ns = instant(start) if exact_start is None else exact_start
+    end_ns = nanoseconds(fields.take(*_END_NS)) or instant(fields.take(*_END))
+    if start_ns is None or (end_ns and end_ns > 0):  # Go writes "never" as the year 1.
+        return start_ns, end_ns
+    duration_ns = _duration(fields, start)
+    return start_ns, None if duration_ns is None else start_ns + duration_ns
+
+
+def _duration(fields: Fields, start: Any) -> int | None:
+    for names, unit in _DURATIONS.items():
+        if (amount := fields.take(*names)) is not None:
+            return nanoseconds(amount, unit)
+    amount = fields.take("duration")
+    if amount is None or isinstance(amount, list):
+        return instant(amount)
+    if found := _ISO_DURATION.fullmatch(str(amount)):
+        parts = zip(found.groups(), (3600 * SECOND, 60 * SECOND, SECOND), strict=True)
+        return sum(nanoseconds(part, unit) or 0 for part, unit in parts)
+    # The Collector's ClickHouse table counts nanoseconds. Elsewhere the start's unit holds.
+    if known_unit := 1 if fields.has("spanattributes") else unit_of(start):
+        return nanoseconds(amount, known_unit)
+    raise Unreadable(
+        f"the duration {quoted(amount)} has no unit; rename it duration_ms or duration_ns"
+    )
+
+
+def _status(fields: Fields) -> tuple[bool, Any]:
+    status = structured(fields.take("status"))
+    code = fields.take("statuscode")
+    message = fields.take("statusmessage", "statusdescription")
+    if isinstance(status, dict):
+        code = Fields(status).get("code", "statuscode") or code
+        message = Fields(status).get("message", "description") or message
+    is_flagged = str(fields.take("iserror") or fields.get("error")).lower() in ("true", "1")
+    return is_flagged or is_error_code(code) or is_error_code(status), message
+
+
+def _role_and_kind(fields: Fields) -> tuple[Any, str | None]:
+    """The one field holds OpenTelemetry's kinds in some exports, and LLM kinds in others."""
+    kind = fields.take("spankind", "kind", "spantype")
+    if isinstance(kind, int):  # JavaScript's SDK counts from 0, where OTLP and Go count from 1.
+        is_javascript = fields.has("duration") and not fields.has(*_END_NS, *_END)
+        return kind + is_javascript, None
+    is_role = re.search(r"(?i)internal|server|client|producer|consumer|unspec|^\d$", str(kind))
+    return (kind, None) if is_role else (None, kind_named(kind))
+
+
+def _event(item: Record) -> Record:
+    fields = Fields(item)
+    time_ns = nanoseconds(fields.get("timeunixnano", "timens"))
+    return event(
+        fields.get("name", "eventname"),
+        time_ns or instant(fields.get("timestamp", "time")),
+        _attributes(fields.get("attributes")),
+    )
+
+
+def _resource(fields: Fields) -> Resource:
+    resource = structured(fields.take("resource", "resourceattributes"))
+    if isinstance(resource, dict):
+        resource = first(resource, ("attributes", "_attributes"), resource)
+    attributes = _attributes(resource)
+    if service := fields.take("servicename", "service"):
+        attributes["service.name"] = service
+    return Resource.of(attributes)
+
+
+def _all_attributes(fields: Fields) -> Record:
+    scope = _nested(fields.take("scope", "instrumentationscope", "instrumentationlibrary"))
+    attributes = scope_attributes(
+        scope.get("name") or fields.take("scopename"),
+        scope.get("version") or fields.take("scopeversion"),
+        _attributes(scope.get("attributes")),
+    )
+    if links := structured(fields.take("links")):
+        attributes["otel.links"] = links
+    given = _attributes(fields.take("attributes", "spanattributes", "tags"))
+    return fields.rest() | attributes | given
+
+
+def _attributes(given: Any) -> Record:
+    """From an object, OTLP's pairs or Go's. An object under a bare word is a namespace."""
+    given = structured(given) or {}
+    if isinstance(given, list) and all(isinstance(pair, dict) for pair in given):
+        if "Key" in given[0]:
+            return {str(pair["Key"]): pair["Value"].get("Value") for pair in given}
+        return to_attributes(given)
+    if not isinstance(given, dict):  # Cut short by a length limit, or a list of labels.
+        return {"attributes": given}
+    attributes: Record = {}
+    for key, value in given.items():
+        is_namespace = isinstance(value, dict) and value and "." not in key
+        attributes |= flattened(value, f"{key}.") if is_namespace else {key: value}
+    return attributes
