@@ -1,0 +1,193 @@
+"""What sets one trace apart from another, or slow traces from fast ones."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import orjson
+
+from midfold.errors import MidfoldError
+from midfold.traces.analysis.lookup import load_tree, resolve
+from midfold.traces.analysis.patterns import Operation
+from midfold.traces.analysis.survey import Survey
+from midfold.traces.analysis.timing import critical_path
+from midfold.traces.analysis.tree import Tree
+from midfold.traces.analysis.usage import model_calls
+from midfold.traces.store.base import Selection, SpanStore
+
+FEWEST_TRACES = 4
+TRACES_A_SIDE = 50
+SAMPLED_SPANS = 5_000
+FEWEST_FOR_TRAITS = 3
+# A trait is this much more common among the slow traces than among the fast.
+TRAIT_MARGIN = 0.6
+
+
+@dataclass(frozen=True)
+class Side:
+    """One trace, or the mean of several."""
+
+    label: str
+    trace_ids: tuple[str, ...]
+    root: Operation
+    duration_ns: float
+    spans: float
+    errors: float
+    tokens: float
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One operation on the two sides, as means for a trace."""
+
+    operation: Operation
+    calls: tuple[float, float]
+    errors: tuple[float, float]
+    critical_ns: tuple[float, float]
+    span_id: str  # its longest span, on the side where it takes more time
+
+    @property
+    def extra_ns(self) -> float:
+        return self.critical_ns[0] - self.critical_ns[1]
+
+
+@dataclass(frozen=True)
+class Trait:
+    """An attribute's value, with the share of the traces on each side that have it."""
+
+    key: str
+    value: str
+    shares: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    sides: tuple[Side, Side]
+    differences: list[Difference]  # the largest difference in time first
+    traits: list[Trait]
+
+
+class _Tally:
+    def __init__(self, forest: list[Tree]) -> None:
+        self.size = len(forest)
+        nodes = sorted((n for tree in forest for n in tree.nodes), key=lambda n: n.duration_ns)
+        self.calls = Counter(node.operation for node in nodes)
+        self.errors = Counter(node.operation for node in nodes if node.span.is_error)
+        self.longest = {node.operation: node.span.span_id for node in nodes}
+        self.critical: Counter[Operation] = Counter()
+        for tree in forest:
+            for node, ns in critical_path(tree).items():
+                self.critical[node.operation] += ns
+
+
+def choose_and_compare(store: SpanStore, ids: Sequence[str]) -> Comparison:
+    """Two traces; or one against a typical one of its sort; or, given none, slow against fast."""
+    chosen = [load_tree(store, resolve(store, id).trace_id) for id in ids]
+    if len(chosen) == 2:
+        return _compare(store, {"first": chosen[:1], "second": chosen[1:]})
+    if chosen:
+        root = chosen[0].root
+        peer = _typical_peer(chosen[0], Survey(store).forest)
+        if peer is None:
+            raise MidfoldError(f"No other trace begins with {root.label}. Name a second trace.")
+        return _compare(store, {"this": chosen, "typical": [peer]})
+    if comparison := slow_against_fast(Survey(store)):
+        return comparison
+    raise MidfoldError(
+        f"Slow and fast can be told apart among {FEWEST_TRACES} or more traces with the same root, "
+        "and there are not so many. Name two traces."
+    )
+
+
+def _compare(store: SpanStore, groups: dict[str, list[Tree]]) -> Comparison:
+    (first_label, first), (second_label, second) = groups.items()
+    sides = _side(first_label, first), _side(second_label, second)
+    a, b = _Tally(first), _Tally(second)
+    differences = []
+    for each in sorted(a.calls | b.calls):
+        critical = a.critical[each] / a.size, b.critical[each] / b.size
+        slower, faster = (a, b) if critical[0] >= critical[1] else (b, a)
+        calls = a.calls[each] / a.size, b.calls[each] / b.size
+        errors = a.errors[each] / a.size, b.errors[each] / b.size
+        span_id = slower.longest.get(each) or faster.longest[each]
+        if any(one != other for one, other in (critical, calls, errors)):
+            differences.append(Difference(each, calls, errors, critical, span_id))
+    differences.sort(key=lambda difference: -abs(difference.extra_ns))
+    return Comparison(sides, differences, _traits(store, first, second))
+
+
+def slow_against_fast(survey: Survey) -> Comparison | None:
+    """The slowest tenth and the faster half of the sort of trace that takes the most time."""
+    sorts = defaultdict(list)
+    for tree in survey.forest:
+        sorts[tree.root.operation].append(tree)
+    candidates = [group for group in sorts.values() if len(group) >= FEWEST_TRACES]
+    if not candidates:
+        return None
+    peers = _by_duration(max(candidates, key=lambda sort: sum(t.root.duration_ns for t in sort)))
+    slow = peers[::-1][: max(len(peers) // 10, min(FEWEST_FOR_TRAITS, len(peers) // 4))]
+    fast = peers[: len(peers) // 2]
+    return _compare(survey.store, {"slow": _spread(slow), "fast": _spread(fast)})
+
+
+def _typical_peer(tree: Tree, forest: list[Tree]) -> Tree | None:
+    """The median of the other traces with the same root, of those that did not fail if any."""
+    peers = [
+        other
+        for other in forest
+        if other.root.operation == tree.root.operation and other.trace_id != tree.trace_id
+    ]
+    peers = _by_duration([peer for peer in peers if not peer.root.span.is_error] or peers)
+    return peers[(len(peers) - 1) // 2] if peers else None
+
+
+def _by_duration(forest: list[Tree]) -> list[Tree]:
+    return sorted(forest, key=lambda tree: tree.root.duration_ns)
+
+
+def _spread(forest: list[Tree]) -> list[Tree]:
+    """An even sample, from the middle of each stretch."""
+    size = min(len(forest), TRACES_A_SIDE)
+    return [forest[(2 * step + 1) * len(forest) // (2 * size)] for step in range(size)]
+
+
+def _side(label: str, forest: list[Tree]) -> Side:
+    calls = [call for tree in forest for call in model_calls(tree)]
+    return Side(
+        label=label,
+        trace_ids=tuple(tree.trace_id for tree in forest),
+        root=forest[0].root.operation,
+        duration_ns=fmean(tree.root.duration_ns for tree in forest),
+        spans=fmean(len(tree.nodes) for tree in forest),
+        errors=fmean(sum(node.span.is_error for node in tree.nodes) for tree in forest),
+        tokens=sum(call.input_tokens + call.output_tokens for call in calls) / len(forest),
+    )
+
+
+def _traits(store: SpanStore, first: list[Tree], second: list[Tree]) -> list[Trait]:
+    """With few traces on a side, any id or timestamp would seem to tell the sides apart."""
+    if min(len(first), len(second)) < FEWEST_FOR_TRAITS:
+        return []
+    ours, theirs = _attribute_shares(store, first), _attribute_shares(store, second)
+    traits = [
+        Trait(*pair, (share, theirs.get(pair, 0)))
+        for pair, share in sorted(ours.items())
+        if share - theirs.get(pair, 0) >= TRAIT_MARGIN
+    ]
+    return sorted(traits, key=lambda trait: trait.shares[1] - trait.shares[0])
+
+
+def _attribute_shares(store: SpanStore, forest: list[Tree]) -> dict[tuple[str, str], float]:
+    allowance = max(SAMPLED_SPANS // len(forest), 1)
+    wanted = Selection(
+        trace_ids=[tree.trace_id for tree in forest],
+        span_ids={node.span.span_id for tree in forest for node in tree.nodes[:allowance]},
+    )
+    holders = defaultdict(set)
+    for span in store.find(wanted):
+        values = orjson.loads(span.resource) | orjson.loads(span.attributes) | {"model": span.model}
+        for key, value in values.items():
+            if isinstance(value, str | int) and len(str(value)) <= 80:
+                holders[key, str(value)].add(span.trace_id)
+    return {pair: len(traces) / len(forest) for pair, traces in holders.items()}

@@ -1,0 +1,129 @@
+"""Spans that took far longer than others of their operation, blamed where the delay arose."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from math import log
+from statistics import median
+
+from midfold.traces.analysis.finding import Incident
+from midfold.traces.analysis.tree import Node, Tree, depth_first
+from midfold.traces.wording import duration
+
+FEWEST_PEERS = 8
+LARGEST_SHARE = 0.2  # Slow calls that are more common than this are the operation's normal life.
+TIMES_THE_MEDIAN = 5
+# In standard deviations of log time. Less will do if a clear gap parts the slow from the rest.
+DEVIATIONS = 6
+DEVIATIONS_AFTER_GAP = 4
+GAP = 2
+# A delay matters if it is this long, or a tenth of its trace and long enough to feel.
+LONG_DELAY_NS = 500_000_000
+FELT_DELAY_NS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Norm:
+    """What is usual for an operation."""
+
+    spans: int
+    duration_ns: int
+    children: float
+    output_tokens: float
+
+
+def latency_outliers(forest: Iterable[Tree], explained: Collection[Node]) -> Iterator[Incident]:
+    """`explained` holds the spans whose slowness another finding accounts for."""
+    peers = defaultdict(list)
+    roots = {}
+    for tree in forest:
+        roots[tree.trace_id] = tree.root
+        for node in tree.nodes:
+            span = node.span
+            if span.duration_ns and not span.is_error:
+                peers[node.operation, span.kind, span.model].append(node)
+    slow = {node: norm for group in peers.values() for node, norm in _slow_among(group)}
+    covered: set[Node] = set()
+    for top in sorted(slow, key=lambda node: node.depth):
+        if top in covered:
+            continue
+        under = depth_first([top])
+        culprit = _culprit(under, slow)
+        if culprit.span.is_error or culprit in explained or _did_more(culprit, slow[culprit]):
+            covered.add(culprit)
+        elif _matters(_delay(culprit, slow), roots[top.span.trace_id]):
+            covered.update(under)
+            others = [node for node in under if node in slow and node is not culprit]
+            yield _outlier(culprit, slow[culprit], others)
+
+
+def _slow_among(peers: list[Node]) -> list[tuple[Node, Norm]]:
+    if len(peers) < FEWEST_PEERS:
+        return []
+    times = sorted([node.end_ns - node.start_ns for node in peers])
+    cutoff = _cutoff(times)
+    if cutoff is None:
+        return []
+    norm = Norm(
+        len(peers),
+        times[len(times) // 2],
+        median(len(node.children) for node in peers),
+        median(node.span.output_tokens or 0 for node in peers),
+    )
+    return [(node, norm) for node in peers if node.duration_ns >= cutoff]
+
+
+def _cutoff(times: list[int]) -> int | None:
+    """The shortest of the sorted times that is an outlier."""
+    count = len(times)
+    lower, usual, upper = (max(times[count * quarter // 4], 1) for quarter in (1, 2, 3))
+    # Short times can spread widely on a log scale, and say little about the long ones.
+    deviation = max(log(upper / usual) / 0.674, min(log(upper / lower) / 1.349, 0.5))
+    for position in range(count - int(count * LARGEST_SHARE), count):
+        time = times[position]
+        if time >= usual * TIMES_THE_MEDIAN:
+            needed = DEVIATIONS_AFTER_GAP if time >= times[position - 1] * GAP else DEVIATIONS
+            if log(time / usual) >= needed * deviation:
+                return time
+    return None
+
+
+def _delay(node: Node, slow: dict[Node, Norm]) -> int:
+    """The time that it took beyond the usual. All the time of a failed span is lost."""
+    if node in slow:
+        return node.duration_ns - slow[node].duration_ns
+    return node.duration_ns if node.span.is_error else 0
+
+
+def _culprit(under: list[Node], slow: dict[Node, Norm]) -> Node:
+    """The deepest span that accounts for a good part of the delay of the first."""
+    enough = _delay(under[0], slow) / 3
+    suspects = (node for node in under if _delay(node, slow) >= enough)
+    return max(suspects, key=lambda node: (node.depth, _delay(node, slow)))
+
+
+def _did_more(node: Node, norm: Norm) -> bool:
+    """It made many more calls than usual, or wrote a much longer reply, at about the usual pace."""
+    work = max(
+        len(node.children) / max(norm.children, 1),
+        (node.span.output_tokens or 0) / max(norm.output_tokens, 1),
+    )
+    return node.duration_ns < norm.duration_ns * work * TIMES_THE_MEDIAN / 2
+
+
+def _matters(delay_ns: int, root: Node) -> bool:
+    return delay_ns >= min(LONG_DELAY_NS, max(FELT_DELAY_NS, root.duration_ns / 10))
+
+
+def _outlier(node: Node, norm: Norm, others: list[Node]) -> Incident:
+    return Incident(
+        kind="latency_outlier",
+        cause="",
+        title=f"{node.label} took {duration(node.duration_ns)}, against a usual "
+        f"{duration(norm.duration_ns)}",
+        detail=f"That is {node.duration_ns / max(norm.duration_ns, 1):,.0f} times the median of "
+        f"{norm.spans:,} such spans.",
+        weight=node.duration_ns - norm.duration_ns,
+        culprits=[node],
+        affected=others,
+    )

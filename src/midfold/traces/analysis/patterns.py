@@ -1,0 +1,58 @@
+"""Strips what varies between occurrences from names and messages, so that they can be grouped."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from midfold.traces.wording import quote, word
+
+LONGEST_PATTERN = 300
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-z]{4}){3}-[0-9a-z]{12}"
+_IN_NAMES = re.compile(
+    rf"(?<![a-z0-9$])(?:{_UUID}|\d+|(?=[a-z]*\d)[0-9a-f]{{6,}}|(?=(?:[a-z]*\d){{4}})[a-z0-9]+)"
+    r"(?![a-z0-9])|(?<==)[^&\s]+|'[^']*'",
+    re.IGNORECASE,
+)
+_HTTP_STATUS = (
+    r"(?:^|(?i:http|status|code|error|returned|answered)\W{1,3})[45]\d\d\b(?![.\d]| ?m?s\b)"
+    r"|\b[45]\d\d(?= [A-Z][a-z])"
+)
+_IN_MESSAGES = re.compile(
+    rf"(?P<kept>{_HTTP_STATUS})|{_UUID}|[\w.+-]+@[\w.-]+|\b[a-f]{{8,}}\b"
+    r"""|(?<!\w)(?:'[^'\s]*'|"[^"\s]*")(?!:)|[^\W_]*\d[^\W_]*(?:[.,:-][^\W_]*\d[^\W_]*)*"""
+)
+
+
+class Operation(NamedTuple):
+    """What spans of one sort share: `GET /users/17` and `GET /users/18` are one operation."""
+
+    service: str
+    name: str
+
+    def __str__(self) -> str:
+        return quote(self.name) + (f" in {word(self.service, 60)}" if self.service else "")
+
+
+@lru_cache(maxsize=65_536)
+def operation_of(service: str | None, name: str) -> Operation:
+    return Operation(service or "", name_pattern(name))
+
+
+def name_pattern(name: str) -> str:
+    """Also suits URLs and SQL statements."""
+    return _IN_NAMES.sub("#", name[:LONGEST_PATTERN])
+
+
+@lru_cache(maxsize=4096)
+def message_pattern(message: str | None) -> str:
+    """HTTP statuses stay, since 404 and 503 are different faults."""
+    return _IN_MESSAGES.sub(lambda found: found["kept"] or "#", gist(message)[:LONGEST_PATTERN])
+
+
+def gist(message: str | None) -> str:
+    """The line of an error message that says what happened."""
+    before, traceback, after = (message or "").partition("Traceback (most recent call last)")
+    if traceback and not before.strip():
+        return after.strip().rpartition("\n")[2]
+    return " ".join(before.partition("\n\tat ")[0].partition("\n    at ")[0].split())

@@ -1,0 +1,161 @@
+"""One call made many times in a row: a retry storm if it keeps failing, else perhaps N+1."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import orjson
+
+from midfold.traces.analysis.agents import role_of
+from midfold.traces.analysis.finding import Incident
+from midfold.traces.analysis.patterns import gist, name_pattern
+from midfold.traces.analysis.tree import Node, Tree
+from midfold.traces.store.base import Selection, SpanStore
+from midfold.traces.wording import duration, quote
+
+STORM_ATTEMPTS = 4
+N_PLUS_ONE_CALLS = 10
+# The attributes of this many calls are read, to learn whether a run asks the same thing each time.
+SAMPLED_CALLS = 30
+QUICKEST_REMOTE_CALL_NS = 200_000
+
+REMOTE_KINDS = ("client", "server", "tool", "retriever", "embedding")
+TARGET_KEYS = (
+    *("db.query.text", "db.statement", "sql.query", "cassandra.query", "url.template"),
+    *("http.route", "url.path", "http.path", "http.target", "url.full", "http.url", "rpc.method"),
+)
+_REMOTE_NAME = re.compile(
+    r"(?<![a-z])(select|insert|update|delete|query|db|sql|http|get|post|fetch|load|find|lookup)"
+    r"(?![a-z])"
+)
+
+
+def sibling_runs(tree: Tree) -> Iterator[list[Node]]:
+    """The children of one span that are the same operation, where there are several."""
+    for node in tree.nodes:
+        if len(node.children) >= STORM_ATTEMPTS:
+            runs = defaultdict(list)
+            for child in node.children:
+                runs[child.operation].append(child)
+            yield from (run for run in runs.values() if len(run) >= STORM_ATTEMPTS)
+
+
+def retry_storms(run: list[Node]) -> Iterator[Incident]:
+    """Attempts that each come straight after a failed one."""
+    streaks = [run[:1]]
+    for before, attempt in pairwise(run):
+        if _failure(before) and attempt.follows(before):
+            streaks[-1].append(attempt)
+        else:
+            streaks.append([attempt])
+    for streak in streaks:
+        if len(streak) >= STORM_ATTEMPTS and not _has_new_input_each_time(streak):
+            yield _storm(streak)
+
+
+def _failure(attempt: Node) -> Node | None:
+    """The attempt if it failed, or the failed call that it merely wraps."""
+    last = attempt.children[-1] if attempt.children and not attempt.span.is_error else attempt
+    return last if last.span.is_error else None
+
+
+def _has_new_input_each_time(calls: list[Node]) -> bool:
+    """Then they are items of a batch. A prompt, though, may be reworded for a retry."""
+    inputs = {call.span.input_hash for call in calls}
+    return len(inputs) == len(calls) and calls[0].span.kind != "llm"
+
+
+def _storm(attempts: list[Node]) -> Incident:
+    first, last = attempts[0], attempts[-1]
+    failures = [failure for attempt in attempts if (failure := _failure(attempt))]
+    message = gist(failures[0].span.status_message)
+    pauses = [max(after.start_ns - before.end_ns, 0) for before, after in pairwise(attempts)]
+    ending = "All failed" if _failure(last) else "Only the last succeeded"
+    return Incident(
+        kind="retry_storm",
+        cause="",
+        title=f"{first.label} was tried {len(attempts):,} times in a row"
+        + (f", failing with {quote(message, 120)}" if message else ""),
+        detail=f"{ending}. They took {duration(last.end_ns - first.start_ns)}, "
+        f"with at most {duration(max(pauses))} between attempts.",
+        weight=len(attempts),
+        culprits=attempts,
+        affected=[*failures, *filter(None, [first.parent])],
+    )
+
+
+def n_plus_ones(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Incident]:
+    """Remote calls made one after another, where one call could have served for them all.
+
+    A name such as `GET` covers unrelated calls, so the longest run at each place is checked
+    against its URLs or statements, and stands for the others there.
+    """
+    places = defaultdict(list)
+    for run in runs:
+        if len(run) >= N_PLUS_ONE_CALLS and _is_plain_loop(run) and run[0].parent:
+            places[run[0].parent.operation, run[0].operation].append(run)
+    samples = [max(group, key=len)[:SAMPLED_CALLS] for group in places.values()]
+    attributes = _attributes(store, [node for sample in samples for node in sample])
+    for group, sample in zip(places.values(), samples, strict=True):
+        recorded = [attributes.get((node.span.trace_id, node.span.span_id), {}) for node in sample]
+        target, count = Counter(map(_target, recorded)).most_common(1)[0]
+        if count >= N_PLUS_ONE_CALLS and (target or _is_remote(sample[0], recorded[0])):
+            yield from (_n_plus_one(run, target) for run in group)
+
+
+def _is_plain_loop(run: list[Node]) -> bool:
+    """One after another, by the program's own choice: an agent's steps are something else."""
+    assert run[0].parent
+    if sum(after.follows(before) for before, after in pairwise(run)) < (len(run) - 1) * 0.75:
+        return False
+    if run[0].span.kind in ("agent", "chain", "producer", "consumer"):
+        return False
+    nearby = [*run[0].parent.children, *(child for node in run for child in node.children)]
+    roles = Counter(role_of(node.span.kind, node.span.name, node.span.model) for node in nearby)
+    return roles["llm"] * 2 < len(run)
+
+
+def _attributes(store: SpanStore, nodes: list[Node]) -> dict[tuple[str, str], dict[str, Any]]:
+    if not nodes:
+        return {}
+    wanted = Selection(
+        trace_ids={node.span.trace_id for node in nodes},
+        span_ids={node.span.span_id for node in nodes},
+    )
+    merged: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+    for span in sorted(store.find(wanted), key=lambda span: span.attributes):
+        merged[span.trace_id, span.span_id] |= orjson.loads(span.attributes)
+    return merged
+
+
+def _target(attributes: dict[str, Any]) -> str:
+    """The statement or URL, without its values."""
+    key = next((key for key in TARGET_KEYS if attributes.get(key)), None)
+    return name_pattern(str(attributes[key])) if key else ""
+
+
+def _is_remote(node: Node, attributes: dict[str, Any]) -> bool:
+    if node.span.kind in REMOTE_KINDS or any(key.startswith("db.") for key in attributes):
+        return True
+    if len(node.children) == 1 and node.children[0].span.kind in REMOTE_KINDS:
+        return True
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", node.span.name).lower()
+    return node.duration_ns >= QUICKEST_REMOTE_CALL_NS and bool(_REMOTE_NAME.search(words))
+
+
+def _n_plus_one(run: list[Node], target: str) -> Incident:
+    parent = run[0].parent
+    assert parent
+    total = sum(node.duration_ns for node in run)
+    return Incident(
+        kind="n_plus_one",
+        cause=parent.operation.name,
+        title=f"{run[0].label} was called {len(run):,} times, one after another, by {parent.label}",
+        detail=f"The calls took {duration(total)} of the caller's {duration(parent.duration_ns)}."
+        + (f" They ask for {quote(target, 120)}." if target else ""),
+        weight=total,
+        culprits=run,
+        affected=[parent],
+    )

@@ -1,0 +1,53 @@
+"""How durations, counts and spans' own text are written, for people and models alike."""
+
+import json
+import re
+from datetime import UTC, datetime, timedelta
+
+# What JSON leaves alone, but could still break a line, reorder it or hide in it.
+_UNSEEN = re.compile(
+    "[\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_PLAIN = re.compile(r"[\w./:@+-]+")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def duration(ns: float | None) -> str:
+    """Three figures or more, in seconds at most, so that any two are easy to compare."""
+    if ns is None:
+        return "unknown"
+    scale, unit = (1e9, "s") if abs(ns) >= 999.5e6 else (1e6, "ms")
+    value = ns / scale
+    if 0 < abs(value) < 0.001:
+        return f"{ns:.0f}ns"
+    return f"{value:.0f}{unit}" if abs(value) >= 100 else f"{value:.3g}{unit}"
+
+
+def moment(ns: int) -> str:
+    time = _EPOCH + timedelta(microseconds=ns // 1000)
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def share(part: float, whole: float) -> str:
+    fraction = part / whole if whole else 0
+    return "<1%" if 0 < fraction < 0.005 else f"{fraction:.0%}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}"
+
+
+def quote(text: str, limit: int | None = 80) -> str:
+    """Text on one line and between quotes that it cannot close, so it cannot pose as structure."""
+    if limit is not None and len(text) > limit:
+        text = text[:limit] + "…"
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], json.dumps(text, ensure_ascii=False))
+
+
+def word(text: str, limit: int = 120) -> str:
+    """An id, key or service as it is, or quoted if it is more than one plain word."""
+    return text if len(text) <= limit and _PLAIN.fullmatch(text) else quote(text, limit)
