@@ -5,7 +5,6 @@ from typing import Any
 from pydantic_ai.exceptions import (
     ModelAPIError,
     ModelConnectionError,
-    ModelContextWindowExceededError,
     ModelHTTPError,
     ModelQuotaExceededError,
     ModelTimeoutError,
@@ -14,6 +13,7 @@ from pydantic_ai.exceptions import (
 
 from midfold.agent.models.opening import OpenModel
 from midfold.errors import MidfoldError
+from midfold.formats.overflow import parse_overflow
 
 DETAIL_CHARACTERS = 200
 
@@ -39,7 +39,7 @@ def _refusal(error: ModelHTTPError, model: OpenModel) -> str:
     status = error.status_code
     if status == 401:  # The body may quote the key.
         return f"{model.label} refused the API key (401). Set a valid one in {model.key_variable}."
-    if isinstance(error, ModelContextWindowExceededError):
+    if parse_overflow(error):
         remedy = f"Its window is smaller than {model.window} tokens: give it with --window."
     elif isinstance(error, ModelQuotaExceededError) or status == 402:
         remedy = "The account is out of credit or quota."

@@ -30,7 +30,7 @@ class OpenModel:
     is_hosted: bool = False  # Whether what it is sent may leave this machine.
     settings: ModelSettings = field(default_factory=ModelSettings)
     parallel: int = 1  # How many requests are worth running at once.
-    key_variable: str = "MIDFOLD_API_KEY"
+    key_variable: str = remote.KEY_VARIABLE
 
     @property
     def label(self) -> str:
@@ -95,5 +95,5 @@ def _remote(spec: str, base_url: str | None, window: int | None, console: Consol
         is_hosted=True,  # Even a server on this machine may be a proxy for one that is not.
         settings={"max_tokens": max_output},
         parallel=REMOTE_PARALLEL,
-        key_variable="MIDFOLD_API_KEY" if base_url else f"{provider.upper()}_API_KEY",
+        key_variable=remote.KEY_VARIABLE if base_url else f"{provider.upper()}_API_KEY",
     )

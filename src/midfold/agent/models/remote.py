@@ -1,6 +1,8 @@
 """Models behind an API: a provider's own, or any compatible server."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +14,8 @@ from midfold.errors import MidfoldError
 
 RETRIES = 5  # Of 429, 5xx and lost connections. The SDKs wait 0.5 s, doubling, or as told.
 PROBE_SECONDS = 3
+KEY_VARIABLE = "MIDFOLD_API_KEY"  # The key of a server named by its URL.
+NO_KEY = "none"
 
 
 def connect(spec: str, base_url: str | None) -> Model:
@@ -44,21 +48,27 @@ def _compatible(provider: str, name: str, base_url: str) -> Model:
         from pydantic_ai.models.openai import OpenAIChatModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        key = _key(base_url, "api.openai.com", "OPENAI_API_KEY")
-        return OpenAIChatModel(name, provider=OpenAIProvider(base_url=base_url, api_key=key))
+        with _credentials("OPENAI_", address.hostname == "api.openai.com") as key:
+            return OpenAIChatModel(name, provider=OpenAIProvider(base_url=base_url, api_key=key))
     if provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        key = _key(base_url, "api.anthropic.com", "ANTHROPIC_API_KEY")
-        return AnthropicModel(name, provider=AnthropicProvider(base_url=base_url, api_key=key))
+        with _credentials("ANTHROPIC_", address.hostname == "api.anthropic.com") as key:
+            return AnthropicModel(name, provider=AnthropicProvider(base_url=base_url, api_key=key))
     raise ValueError("--base-url goes with openai:NAME or anthropic:NAME")
 
 
-def _key(base_url: str, own_host: str = "", own_variable: str = "") -> str:
-    """A provider's key goes to that provider alone. Other servers get MIDFOLD_API_KEY."""
-    own = os.environ.get(own_variable) if urlsplit(base_url).hostname == own_host else None
-    return os.environ.get("MIDFOLD_API_KEY") or own or "none"
+@contextmanager
+def _credentials(prefix: str, is_own_server: bool) -> Iterator[str]:
+    """The key to send. An SDK reads keys and headers from the environment as it starts, so what
+    is meant for the provider is hidden from it while it is pointed at another server."""
+    names = [] if is_own_server else [name for name in os.environ if name.startswith(prefix)]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        yield os.environ.get(KEY_VARIABLE) or os.environ.get(f"{prefix}API_KEY") or NO_KEY
+    finally:
+        os.environ.update(hidden)
 
 
 def served_window(base_url: str, name: str) -> int | None:
@@ -66,7 +76,7 @@ def served_window(base_url: str, name: str) -> int | None:
     try:
         listing = httpx2.get(
             f"{base_url.rstrip('/')}/models",
-            headers={"Authorization": f"Bearer {_key(base_url)}"},
+            headers={"Authorization": f"Bearer {os.environ.get(KEY_VARIABLE) or NO_KEY}"},
             timeout=PROBE_SECONDS,
         ).json()["data"]
         entry: dict[str, Any] = next(it for it in listing if it["id"] == name or len(listing) == 1)

@@ -49,7 +49,7 @@ def run(weights: Path, window: int, template: str = "") -> Iterator[Runtime]:
             f"Cannot load {weights}: it is damaged, is not a GGUF chat model, or needs more "
             "memory than is free. Replace the file, or try a smaller --window."
         ) from error
-    connection = {
+    connection: dict[str, Any] = {
         "base_url": server.listening_address,
         "headers": {"Authorization": f"Bearer {key}"},
         "timeout": None,

@@ -67,7 +67,7 @@ class Turn:
     def grammar(self) -> str | None:
         """In the Lark dialect of llguidance, which llama.cpp embeds."""
         if not self.tools:
-            return self.output and f"%llguidance {{}}\nstart: {_rule(self.output)}"
+            return f"%llguidance {{}}\nstart: {_rule(self.output)}" if self.output else None
         calls = [
             f"{json.dumps(_OPEN % tool.name)} arguments{number} {json.dumps(_CLOSE)}"
             for number, tool in enumerate(self.allowed)
