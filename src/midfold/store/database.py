@@ -6,7 +6,7 @@ ASCII JSON or as bytes.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from midfold.errors import MidfoldError
 
@@ -24,6 +24,34 @@ class Transaction(Protocol):
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
 
 
+class Document(NamedTuple):
+    """Terms and ids are in lower case: letters, digits and `-_.`, with spaces between them."""
+
+    key: int
+    terms: str
+    ids: str
+
+
+class TextIndex(Protocol):
+    """The backend's own search: full-text over terms, and trigram over ids."""
+
+    @property
+    def schema(self) -> Sequence[str]:
+        """The statements that create it, for a migration step."""
+
+    def add(self, transaction: Transaction, documents: Sequence[Document]) -> None: ...
+
+    def remove(self, transaction: Transaction, documents: Sequence[Document]) -> None:
+        """Each document must be exactly as it was added."""
+
+    def with_terms(self, terms: Sequence[str], keys: range, limit: int) -> list[int]:
+        """The highest keys whose documents hold all of `terms`."""
+
+    def with_fragment(self, fragment: str, keys: range, limit: int) -> list[int]:
+        """The highest keys whose documents hold an id with these three or more characters."""
+
+
+@runtime_checkable
 class Database(Protocol):
     """Safe to share between threads, and beside other processes."""
 
@@ -37,6 +65,11 @@ class Database(Protocol):
 
     def migrate(self, part: str, steps: Sequence[Sequence[str]]) -> None:
         """Bring one part's tables up to date. Its format version is its number of steps."""
+
+    def text_index(self, name: str) -> TextIndex: ...
+
+    def purge(self) -> None:
+        """Wipe what was deleted from the bytes on disk, as far as a client can."""
 
     def close(self) -> None: ...
 

@@ -1,5 +1,6 @@
 """The embedded database: one SQLite file, or memory."""
 
+import json
 import sqlite3
 import threading
 import time
@@ -9,7 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from midfold.store.database import Row, StoreError, T, Transaction, apply_steps
+from midfold.store.database import (
+    Database,
+    Document,
+    Row,
+    StoreError,
+    T,
+    TextIndex,
+    Transaction,
+    apply_steps,
+)
 
 LOCK_WAIT_SECONDS = 60
 
@@ -25,7 +35,8 @@ class SqliteDatabase:
                 self._name, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._close = weakref.finalize(self, self._connection.close)
-            self._use_write_ahead_log()
+            if not _eventually(self._use_write_ahead_log):
+                raise sqlite3.OperationalError("database is locked")
             self._connection.execute("PRAGMA synchronous = FULL")
 
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
@@ -40,6 +51,22 @@ class SqliteDatabase:
     def migrate(self, part: str, steps: Sequence[Sequence[str]]) -> None:
         self.write(lambda transaction: apply_steps(transaction, part, steps))
 
+    def text_index(self, name: str) -> TextIndex:
+        return SqliteIndex(self, name)
+
+    def purge(self) -> None:
+        with self._guarded():
+            # Deleted words stay in index segments, deleted rows in free space, and both in the WAL.
+            indexes = self.execute("SELECT name FROM sqlite_master WHERE sql LIKE '% USING fts5%'")
+            for (index,) in indexes:
+                self.execute(f'INSERT INTO "{index}" ("{index}") VALUES (?)', ["optimize"])
+            self.execute("VACUUM")
+            if not _eventually(self._empty_write_ahead_log):
+                raise StoreError(
+                    f"Deleted, but a long read by another program keeps old pages in "
+                    f"{self._name}-wal. They are wiped when every program has closed the store."
+                )
+
     def close(self) -> None:
         with self._lock:
             self._close()
@@ -50,17 +77,18 @@ class SqliteDatabase:
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)
 
-    def _use_write_ahead_log(self) -> None:
-        # Processes that create one file together race here, and SQLite does not wait by itself.
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
-        while True:
-            try:
-                self._connection.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+    def _use_write_ahead_log(self) -> bool:
+        try:
+            self.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        return True
+
+    def _empty_write_ahead_log(self) -> bool:
+        [(blocked, _, _)] = self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not blocked
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -69,3 +97,58 @@ class SqliteDatabase:
                 yield
             except (sqlite3.Error, OSError) as error:
                 raise StoreError(f"Cannot use the store at {self._name}: {error}.") from error
+
+
+class SqliteIndex:
+    """Two FTS5 tables that keep no copy of the text."""
+
+    def __init__(self, database: Database, name: str) -> None:
+        self._database = database
+        self._terms, self._ids = f"{name}_terms", f"{name}_ids"
+        bare = "content='', columnsize=0"
+        self.schema = [
+            f"CREATE VIRTUAL TABLE {self._terms} USING fts5"
+            f"(text, {bare}, detail=none, tokenize=\"ascii tokenchars '-_.'\")",
+            f"CREATE VIRTUAL TABLE {self._ids} USING fts5"
+            f"(text, {bare}, tokenize='trigram case_sensitive 1')",
+        ]
+
+    def add(self, transaction: Transaction, documents: Sequence[Document]) -> None:
+        for table, rows in self._rows(documents):
+            transaction.execute_many(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows)
+
+    def remove(self, transaction: Transaction, documents: Sequence[Document]) -> None:
+        for table, rows in self._rows(documents):
+            transaction.execute_many(
+                f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)", rows
+            )
+
+    def with_terms(self, terms: Sequence[str], keys: range, limit: int) -> list[int]:
+        return self._match(self._terms, terms, keys, limit)
+
+    def with_fragment(self, fragment: str, keys: range, limit: int) -> list[int]:
+        return self._match(self._ids, [fragment], keys, limit)
+
+    def _rows(self, documents: Sequence[Document]) -> Iterator[tuple[str, list[Row]]]:
+        ordered = sorted(documents)  # FTS5 writes a new segment whenever a key steps back.
+        yield self._terms, [(key, terms) for key, terms, _ in ordered]
+        yield self._ids, [(key, ids) for key, _, ids in ordered if ids]
+
+    def _match(self, table: str, phrases: Sequence[str], keys: range, limit: int) -> list[int]:
+        # One JSON array crosses into Python several times faster than a row for each key.
+        [(found,)] = self._database.read(
+            f"SELECT json_group_array(rowid) FROM (SELECT rowid FROM {table} WHERE {table} MATCH ? "
+            "AND rowid >= ? AND rowid < ? ORDER BY rowid DESC LIMIT ?)",
+            [" AND ".join(f'"{phrase}"' for phrase in phrases), keys.start, keys.stop, limit],
+        )
+        return list(json.loads(found))
+
+
+def _eventually(attempt: Callable[[], bool]) -> bool:
+    """For the steps at which SQLite gives up, without waiting, when another process is in them."""
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while not attempt():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True

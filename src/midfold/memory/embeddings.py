@@ -1,0 +1,120 @@
+"""Search by meaning, with a small local model. Imported only when it is asked for."""
+
+import threading
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from midfold import home
+from midfold.errors import MidfoldError
+from midfold.memory.entry import Entry
+from midfold.memory.shelves import Shelves
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+DIMENSIONS = 384
+MOST_TOKENS = 256  # that the model was trained on
+UNRELATED = 0.2  # the cosine that texts on different subjects stay under
+
+Vectors = NDArray[np.float32]
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self._tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(MOST_TOKENS)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # Its idle threads spin, which starves a local LLM.
+        self._model = onnxruntime.InferenceSession(_fetch("onnx/model_quantized.onnx"), options)
+
+    def encode(self, text: str) -> Vectors:
+        """One text at a time: in a batch, quantisation makes a vector depend on the others."""
+        start = text[: 10 * MOST_TOKENS].encode(errors="replace").decode()
+        ids = np.array([self._tokenizer.encode(start).ids], dtype=np.int64)
+        inputs = {"attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vector: Vectors = self._model.run(None, {"input_ids": ids, **inputs})[0][0].mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+
+class Meanings:
+    """The vectors of one scope. An entry is embedded by the first search after it was stored."""
+
+    def __init__(self, shelves: Shelves) -> None:
+        self._shelves = shelves
+        self._encoder = _shared_encoder()
+        self._lock = threading.Lock()
+        self._loaded: dict[int, Vectors] = {}  # by a shelf's first key, a row for each key
+
+    def nearest(self, query: str, ranges: Sequence[range], count: int) -> dict[int, float]:
+        """Keys with their nearness, from 0 (unrelated) to 1 (the nearest there is)."""
+        wanted = self._encoder.encode(query)
+        cosines = {}
+        for keys in ranges:
+            similarity = self._vectors(keys) @ wanted
+            for row in np.argsort(-similarity)[:count]:
+                cosines[keys.start + int(row)] = float(similarity[row])
+        related = {key: cosine for key, cosine in cosines.items() if cosine > UNRELATED}
+        floor = max(UNRELATED, min(related.values())) if len(related) >= count else UNRELATED
+        spread = max(related.values(), default=0.0) - floor
+        return {
+            key: (cosine - floor) / spread if spread else 1.0 for key, cosine in related.items()
+        }
+
+    def _vectors(self, keys: range) -> Vectors:
+        with self._lock:
+            known = self._loaded.get(keys.start, np.zeros((0, DIMENSIONS), np.float32))
+            if new := keys[len(known) :]:
+                self._embed_missing(new)
+                rows = np.zeros((len(new), DIMENSIONS), np.float32)
+                for key, vector in self._shelves.database.read(
+                    "SELECT key, vector FROM memory_vectors WHERE key >= ? AND key < ?",
+                    [new.start, new.stop],
+                ):
+                    rows[key - new.start] = np.frombuffer(vector, "<f2")
+                known = self._loaded[keys.start] = np.concatenate([known, rows])
+            return known
+
+    def _embed_missing(self, keys: range) -> None:
+        missing = self._shelves.database.read(
+            "SELECT key FROM memory_entries entry WHERE key >= ? AND key < ? AND NOT EXISTS "
+            "(SELECT 1 FROM memory_vectors WHERE memory_vectors.key = entry.key)",
+            [keys.start, keys.stop],
+        )
+        for start in range(0, len(missing), 500):
+            self._embed(self._shelves.at([key for (key,) in missing[start : start + 500]]))
+
+    def _embed(self, entries: dict[int, Entry]) -> None:
+        rows = [
+            (self._encoder.encode(f"{entry.question} {entry.text}").astype("<f2").tobytes(), key)
+            for key, entry in entries.items()
+        ]
+        # Through the entries' table, so that one forgotten meanwhile leaves no vector behind.
+        sql = (
+            "INSERT INTO memory_vectors SELECT key, ? FROM memory_entries WHERE key = ? "
+            "ON CONFLICT DO NOTHING"
+        )
+        self._shelves.database.write(lambda transaction: transaction.execute_many(sql, rows))
+
+
+@cache
+def _shared_encoder() -> Encoder:
+    return Encoder()
+
+
+def _fetch(name: str) -> str:
+    folder = home.cache_folder() / "embeddings"
+    cached = try_to_load_from_cache(MODEL, name, cache_dir=folder)
+    if isinstance(cached, str):
+        return cached
+    try:
+        return hf_hub_download(MODEL, name, cache_dir=folder)
+    except Exception as error:  # The hub's client has no common base for its errors.
+        raise MidfoldError(
+            f"Cannot download the embedding model {MODEL} ({type(error).__name__}). "
+            "Check the connection to huggingface.co, or turn embeddings off."
+        ) from error
