@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 _UNSEEN = re.compile(
     "[\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
 )
+_CONTROLS = re.compile("[\x00-\x1f]")
 _PLAIN = re.compile(r"[\w./:@+-]+")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -45,7 +46,16 @@ def quote(text: str, limit: int | None = 80) -> str:
     """Text on one line and between quotes that it cannot close, so it cannot pose as structure."""
     if limit is not None and len(text) > limit:
         text = text[:limit] + "…"
-    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], json.dumps(text, ensure_ascii=False))
+    return _UNSEEN.sub(_spelled_out, json.dumps(text, ensure_ascii=False))
+
+
+def one_line(text: str) -> str:
+    """For a table or a tree, where quotes would only be clutter."""
+    return _UNSEEN.sub(_spelled_out, _CONTROLS.sub(_spelled_out, text))
+
+
+def _spelled_out(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
 
 
 def word(text: str, limit: int = 120) -> str:

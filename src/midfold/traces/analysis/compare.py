@@ -15,11 +15,13 @@ from midfold.traces.analysis.timing import critical_path
 from midfold.traces.analysis.tree import Tree
 from midfold.traces.analysis.usage import model_calls
 from midfold.traces.store.base import Selection, SpanStore
+from midfold.traces.wording import quote, word
 
 FEWEST_TRACES = 4
 TRACES_A_SIDE = 50
 SAMPLED_SPANS = 5_000
 FEWEST_FOR_TRAITS = 3
+MOST_TRAITS = 4
 # A trait is this much more common among the slow traces than among the fast.
 TRAIT_MARGIN = 0.6
 
@@ -30,7 +32,7 @@ class Side:
 
     label: str
     trace_ids: tuple[str, ...]
-    root: Operation
+    operation: Operation  # of the root
     duration_ns: float
     spans: float
     errors: float
@@ -66,6 +68,17 @@ class Comparison:
     sides: tuple[Side, Side]
     differences: list[Difference]  # the largest difference in time first
     traits: list[Trait]
+
+    @property
+    def is_striking(self) -> bool:
+        return self.sides[0].duration_ns >= 2 * self.sides[1].duration_ns > 0
+
+    def sentence(self, trait: Trait) -> str:
+        (ours, theirs), (first, second) = trait.shares, self.sides
+        return (
+            f"{word(trait.key)}={quote(trait.value)} is in {ours:.0%} of the {first.label} traces "
+            f"and {theirs:.0%} of the {second.label}."
+        )
 
 
 class _Tally:
@@ -157,7 +170,7 @@ def _side(label: str, forest: list[Tree]) -> Side:
     return Side(
         label=label,
         trace_ids=tuple(tree.trace_id for tree in forest),
-        root=forest[0].root.operation,
+        operation=forest[0].root.operation,
         duration_ns=fmean(tree.root.duration_ns for tree in forest),
         spans=fmean(len(tree.nodes) for tree in forest),
         errors=fmean(sum(node.span.is_error for node in tree.nodes) for tree in forest),
@@ -175,7 +188,7 @@ def _traits(store: SpanStore, first: list[Tree], second: list[Tree]) -> list[Tra
         for pair, share in sorted(ours.items())
         if share - theirs.get(pair, 0) >= TRAIT_MARGIN
     ]
-    return sorted(traits, key=lambda trait: trait.shares[1] - trait.shares[0])
+    return sorted(traits, key=lambda trait: trait.shares[1] - trait.shares[0])[:MOST_TRAITS]
 
 
 def _attribute_shares(store: SpanStore, forest: list[Tree]) -> dict[tuple[str, str], float]:

@@ -12,6 +12,7 @@ from midfold.traces.store.base import Selection, SpanStore
 from midfold.traces.wording import duration
 
 SHORT_CHARACTERS = 160
+IDENTIFYING_FIELDS = Span._fields.index("status_message")
 
 
 class Entry(NamedTuple):
@@ -25,9 +26,10 @@ def records_of(store: SpanStore, tree: Tree, span_id: str) -> list[tuple[Node, S
     spans = store.find(Selection(trace_ids=[tree.trace_id], span_ids=[span_id]))
     whole: dict[tuple[Any, ...], list[Span]] = {}
     for span in sorted(spans, key=repr, reverse=True):
-        whole.setdefault(span[:13], []).append(span)
+        whole.setdefault(span[:IDENTIFYING_FIELDS], []).append(span)
     nodes = [node for node in tree.nodes if node.span.span_id == span_id]
-    return [(node, whole[node.span[:13]].pop()) for node in nodes if whole.get(node.span[:13])]
+    matches = ((node, whole.get(node.span[:IDENTIFYING_FIELDS])) for node in nodes)
+    return [(node, records.pop()) for node, records in matches if records]
 
 
 def contents(span: Span) -> Iterator[Entry]:

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Literal
 
 from midfold.errors import MidfoldError
+from midfold.traces.analysis.attributes import fill_in_reasons
 from midfold.traces.analysis.tree import Tree, build_tree
 from midfold.traces.store.base import Selection, SpanStore
 from midfold.traces.wording import word
@@ -44,7 +45,9 @@ def load_tree(store: SpanStore, trace_id: str) -> Tree:
     spans = list(store.outlines(Selection(trace_ids=[trace_id])))
     if not spans:
         raise MidfoldError(f"No trace has the id {word(trace_id)}.")
-    return build_tree(spans)
+    tree = build_tree(spans)
+    fill_in_reasons(store, [tree])
+    return tree
 
 
 def _matches(store: SpanStore, prefix: str) -> list[Target]:

@@ -1,13 +1,16 @@
 """Spans that took far longer than others of their operation, blamed where the delay arose."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from math import log
 from statistics import median
 
+from midfold.traces.analysis.attributes import attributes_of, target
 from midfold.traces.analysis.finding import Incident
 from midfold.traces.analysis.tree import Node, Tree, depth_first
+from midfold.traces.store.base import SpanStore
 from midfold.traces.wording import duration
 
 FEWEST_PEERS = 8
@@ -20,6 +23,11 @@ GAP = 2
 # A delay matters if it is this long, or a tenth of its trace and long enough to feel.
 LONG_DELAY_NS = 500_000_000
 FELT_DELAY_NS = 50_000_000
+SAMPLED_PEERS = 200
+
+_BARE_NAME = re.compile(
+    r"(http[ ./]?)?(get|post|put|patch|delete|request|select|insert|update|query)?", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,9 @@ class Norm:
     output_tokens: float
 
 
-def latency_outliers(forest: Iterable[Tree], explained: Collection[Node]) -> Iterator[Incident]:
+def latency_outliers(
+    forest: Iterable[Tree], explained: Collection[Node], store: SpanStore
+) -> Iterator[Incident]:
     """`explained` holds the spans whose slowness another finding accounts for."""
     peers = defaultdict(list)
     roots = {}
@@ -43,6 +53,8 @@ def latency_outliers(forest: Iterable[Tree], explained: Collection[Node]) -> Ite
             if span.duration_ns and not span.is_error:
                 peers[node.operation, span.kind, span.model].append(node)
     slow = {node: norm for group in peers.values() for node, norm in _slow_among(group)}
+    for node in _unlike_their_peers(list(peers.values()), slow, store):
+        del slow[node]
     covered: set[Node] = set()
     for top in sorted(slow, key=lambda node: node.depth):
         if top in covered:
@@ -86,6 +98,24 @@ def _cutoff(times: list[int]) -> int | None:
             if log(time / usual) >= needed * deviation:
                 return time
     return None
+
+
+def _unlike_their_peers(
+    groups: list[list[Node]], slow: Collection[Node], store: SpanStore
+) -> list[Node]:
+    """A name such as `POST` covers quick and slow addresses. A slow one is not an outlier."""
+    splits = []
+    for group in groups:
+        if _BARE_NAME.fullmatch(group[0].span.name):
+            usual = [node for node in group if node not in slow]
+            if suspects := [node for node in group if node in slow]:
+                splits.append((suspects, usual[:: len(usual) // SAMPLED_PEERS + 1]))
+    attributes = attributes_of(store, [node for split in splits for part in split for node in part])
+    unlike = []
+    for suspects, usual in splits:
+        quick = Counter(target(attributes[node]) for node in usual)
+        unlike += [node for node in suspects if quick[target(attributes[node])] < FEWEST_PEERS / 2]
+    return unlike
 
 
 def _delay(node: Node, slow: dict[Node, Norm]) -> int:

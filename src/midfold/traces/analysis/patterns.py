@@ -19,7 +19,7 @@ _HTTP_STATUS = (
     r"|\b[45]\d\d(?= [A-Z][a-z])"
 )
 _IN_MESSAGES = re.compile(
-    rf"(?P<kept>{_HTTP_STATUS})|{_UUID}|[\w.+-]+@[\w.-]+|\b[a-f]{{8,}}\b"
+    rf"(?P<kept>{_HTTP_STATUS})|{_UUID}|[\w.+-]+@[\w.-]+|\b[a-f]{{8,}}\b|(?<![:/])/(?!/)\S*"
     r"""|(?<!\w)(?:'[^'\s]*'|"[^"\s]*")(?!:)|[^\W_]*\d[^\W_]*(?:[.,:-][^\W_]*\d[^\W_]*)*"""
 )
 

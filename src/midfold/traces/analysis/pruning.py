@@ -15,7 +15,7 @@ from midfold.traces.wording import counted, duration
 REPEATED = 5
 SMALL_TREE = 20
 ERRORS_TRACED = 5
-LONGEST_ERROR_PATH = 30
+LONGEST_ERROR_PATH = 10
 
 
 @dataclass(frozen=True)

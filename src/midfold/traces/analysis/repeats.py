@@ -4,15 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any
-
-import orjson
 
 from midfold.traces.analysis.agents import role_of
+from midfold.traces.analysis.attributes import Attributes, attributes_of, target
 from midfold.traces.analysis.finding import Incident
-from midfold.traces.analysis.patterns import gist, name_pattern
+from midfold.traces.analysis.patterns import gist
 from midfold.traces.analysis.tree import Node, Tree
-from midfold.traces.store.base import Selection, SpanStore
+from midfold.traces.store.base import SpanStore
 from midfold.traces.wording import duration, quote
 
 STORM_ATTEMPTS = 4
@@ -22,10 +20,7 @@ SAMPLED_CALLS = 30
 QUICKEST_REMOTE_CALL_NS = 200_000
 
 REMOTE_KINDS = ("client", "server", "tool", "retriever", "embedding")
-TARGET_KEYS = (
-    *("db.query.text", "db.statement", "sql.query", "cassandra.query", "url.template"),
-    *("http.route", "url.path", "http.path", "http.target", "url.full", "http.url", "rpc.method"),
-)
+_WAITING_NAME = re.compile(r"(?<![a-z])(dequeue|poll|receive|recv|sleep|wait|heartbeat)(?![a-z])")
 _REMOTE_NAME = re.compile(
     r"(?<![a-z])(select|insert|update|delete|query|db|sql|http|get|post|fetch|load|find|lookup)"
     r"(?![a-z])"
@@ -97,12 +92,11 @@ def n_plus_ones(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Incide
         if len(run) >= N_PLUS_ONE_CALLS and _is_plain_loop(run) and run[0].parent:
             places[run[0].parent.operation, run[0].operation].append(run)
     samples = [max(group, key=len)[:SAMPLED_CALLS] for group in places.values()]
-    attributes = _attributes(store, [node for sample in samples for node in sample])
+    attributes = attributes_of(store, [node for sample in samples for node in sample])
     for group, sample in zip(places.values(), samples, strict=True):
-        recorded = [attributes.get((node.span.trace_id, node.span.span_id), {}) for node in sample]
-        target, count = Counter(map(_target, recorded)).most_common(1)[0]
-        if count >= N_PLUS_ONE_CALLS and (target or _is_remote(sample[0], recorded[0])):
-            yield from (_n_plus_one(run, target) for run in group)
+        asked, count = Counter(target(attributes[node]) for node in sample).most_common(1)[0]
+        if count >= N_PLUS_ONE_CALLS and (asked or _is_remote(sample[0], attributes[sample[0]])):
+            yield from (_n_plus_one(run, asked) for run in group)
 
 
 def _is_plain_loop(run: list[Node]) -> bool:
@@ -110,42 +104,28 @@ def _is_plain_loop(run: list[Node]) -> bool:
     assert run[0].parent
     if sum(after.follows(before) for before, after in pairwise(run)) < (len(run) - 1) * 0.75:
         return False
-    if run[0].span.kind in ("agent", "chain", "producer", "consumer"):
+    if run[0].span.kind in ("agent", "producer", "consumer") or _WAITING_NAME.search(
+        _words(run[0])
+    ):
         return False
     nearby = [*run[0].parent.children, *(child for node in run for child in node.children)]
     roles = Counter(role_of(node.span.kind, node.span.name, node.span.model) for node in nearby)
     return roles["llm"] * 2 < len(run)
 
 
-def _attributes(store: SpanStore, nodes: list[Node]) -> dict[tuple[str, str], dict[str, Any]]:
-    if not nodes:
-        return {}
-    wanted = Selection(
-        trace_ids={node.span.trace_id for node in nodes},
-        span_ids={node.span.span_id for node in nodes},
-    )
-    merged: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
-    for span in sorted(store.find(wanted), key=lambda span: span.attributes):
-        merged[span.trace_id, span.span_id] |= orjson.loads(span.attributes)
-    return merged
-
-
-def _target(attributes: dict[str, Any]) -> str:
-    """The statement or URL, without its values."""
-    key = next((key for key in TARGET_KEYS if attributes.get(key)), None)
-    return name_pattern(str(attributes[key])) if key else ""
-
-
-def _is_remote(node: Node, attributes: dict[str, Any]) -> bool:
+def _is_remote(node: Node, attributes: Attributes) -> bool:
     if node.span.kind in REMOTE_KINDS or any(key.startswith("db.") for key in attributes):
         return True
     if len(node.children) == 1 and node.children[0].span.kind in REMOTE_KINDS:
         return True
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", node.span.name).lower()
-    return node.duration_ns >= QUICKEST_REMOTE_CALL_NS and bool(_REMOTE_NAME.search(words))
+    return node.duration_ns >= QUICKEST_REMOTE_CALL_NS and bool(_REMOTE_NAME.search(_words(node)))
 
 
-def _n_plus_one(run: list[Node], target: str) -> Incident:
+def _words(node: Node) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", node.operation.name).lower()
+
+
+def _n_plus_one(run: list[Node], asked: str) -> Incident:
     parent = run[0].parent
     assert parent
     total = sum(node.duration_ns for node in run)
@@ -154,7 +134,7 @@ def _n_plus_one(run: list[Node], target: str) -> Incident:
         cause=parent.operation.name,
         title=f"{run[0].label} was called {len(run):,} times, one after another, by {parent.label}",
         detail=f"The calls took {duration(total)} of the caller's {duration(parent.duration_ns)}."
-        + (f" They ask for {quote(target, 120)}." if target else ""),
+        + (f" They ask for {quote(asked, 120)}." if asked else ""),
         weight=total,
         culprits=run,
         affected=[parent],

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from midfold.traces.analysis.agents import agent_loops, context_growth
+from midfold.traces.analysis.attributes import fill_in_reasons
 from midfold.traces.analysis.errors import errors
 from midfold.traces.analysis.finding import Finding, Incident, gather
 from midfold.traces.analysis.outliers import latency_outliers
@@ -36,6 +37,7 @@ class Survey:
             store = store.within([trace.trace_id for trace in newest[: max(fitting, 1)]])
         with _collector_paused():
             self.forest = list(trees(store.outlines()))
+            fill_in_reasons(store, self.forest)
 
     @property
     def caveat(self) -> str | None:
@@ -62,7 +64,8 @@ class Survey:
                 for error in self._errors
                 if not retried.issuperset((*error.culprits, *error.affected))
             ]
-            return gather([*failures, *waste, *latency_outliers(self.forest, _slowed_by(waste))])
+            outliers = latency_outliers(self.forest, _slowed_by(waste), self.store)
+            return gather([*failures, *waste, *outliers])
 
     @cached_property
     def errors(self) -> list[Finding]:

@@ -1,5 +1,6 @@
 """Tokens and cost by model, with each call counted once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from midfold.traces.analysis.tree import Node, Tree
 DAY_NS = 86_400 * 10**9
 # Prices rise with the size of the prompt, at multiples of this many tokens.
 TIER_TOKENS = 8_000
+# Asked for models whose names do not give their provider away, such as embeddings.
+LIKELY_PROVIDERS = ("openai", "aws", "google", "cohere", "voyageai")
 
 
 class Call(NamedTuple):
@@ -100,8 +103,7 @@ def _rates(model: str, tier: int, day: int) -> tuple[float, float] | None:
     size = (tier + 1) * TIER_TOKENS
     usage = Usage(input_tokens=size, output_tokens=size)
     when = datetime.fromtimestamp(day * 86_400, UTC)
-    provider, _, name = model.replace(":", "/", 1).rpartition("/")
-    for reference, provider_id in ((model, None), (name, provider or None), (name, None)):
+    for reference, provider_id in _spellings(model):
         try:
             price = calc_price(
                 usage, reference, provider_id=provider_id, genai_request_timestamp=when
@@ -110,3 +112,10 @@ def _rates(model: str, tier: int, day: int) -> tuple[float, float] | None:
             continue
         return float(price.input_price) / size, float(price.output_price) / size
     return None
+
+
+def _spellings(model: str) -> list[tuple[str, str | None]]:
+    """Gateways put the provider first, as in `mistral/mistral-small` or `openai:gpt-4o`."""
+    prefixed = re.fullmatch(r"([\w-]+)[/:](?:.*/)?(.+)", model)
+    provider, name = prefixed.groups() if prefixed else (None, model)
+    return [(model, None), *((name, each) for each in (provider, None, *LIKELY_PROVIDERS))]

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import orjson
+
+from midfold.traces.analysis.attributes import reason
 from midfold.traces.analysis.finding import Finding
 from midfold.traces.analysis.patterns import gist
 from midfold.traces.analysis.usage import ModelUsage
@@ -16,7 +19,8 @@ def span_line(span: Span | Outline, marks: Sequence[str] = ()) -> str:
         parts.append(f"service={word(span.service, 60)}")
     parts.append(f"duration={duration(span.duration_ns)}")
     if span.is_error:
-        message = gist(span.status_message)
+        recorded = orjson.loads(span.attributes) if isinstance(span, Span) else {}
+        message = gist(span.status_message or reason(recorded))
         parts.append(f"ERROR={quote(message, 160)}" if message else "ERROR")
     if span.kind != "internal":
         parts.append(f"kind={word(span.kind, 20)}")

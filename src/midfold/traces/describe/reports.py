@@ -9,9 +9,7 @@ from midfold.traces.analysis.lookup import load_tree, resolve
 from midfold.traces.describe.lines import finding_line, numbered, span_line, usage_line
 from midfold.traces.describe.pages import page, page_of
 from midfold.traces.store.base import SpanStore
-from midfold.traces.wording import counted, dollars, duration, quote, share, word
-
-TRAITS_SHOWN = 4
+from midfold.traces.wording import counted, dollars, duration, share, word
 
 
 def findings(store: SpanStore, kind: str | None = None, offset: int = 0, *, max_tokens: int) -> str:
@@ -40,7 +38,11 @@ def critical_path(
         f"It has {counted(len(path), 'span')}. Largest part first:",
     ]
     if target.span_id is None and tree.duration_ns > 2 * root.duration_ns:
-        head.insert(1, f"Work that it did not wait for ran on until {duration(tree.duration_ns)}.")
+        slowest = max(tree.nodes, key=lambda node: node.span.duration_ns or 0)
+        head[1:1] = [
+            f"Work that it did not wait for ran on until {duration(tree.duration_ns)}. "
+            f"Slowest span of all: {span_line(slowest.span)}"
+        ]
     rows = (
         f"{number}. {span_line(node.span)} accounts for {duration(ns)} "
         f"({share(ns, root.duration_ns)})"
@@ -59,6 +61,9 @@ def _time_in_all(survey: Survey, offset: int, max_tokens: int) -> str:
     ]
     traces = counted(len(survey.forest), "trace")
     head = _head(survey, f"Shares of the critical path in {traces} ({duration(whole)} in all):")
+    busiest = max(survey.time, key=lambda row: row.self_ns, default=None)
+    if busiest and busiest is not survey.time[0]:
+        head.insert(0, f"Most self time: {busiest.operation}, {duration(busiest.self_ns)}.")
     return page_of(head, numbered(rows), offset, max_tokens)
 
 
@@ -90,11 +95,7 @@ def comparison(
     result = choose_and_compare(store, [id for id in (first, second) if id])
     a, b = (side.label for side in result.sides)
     head = [_side_line(side) for side in result.sides]
-    head += [
-        f"{word(trait.key)}={quote(trait.value)} is in {trait.shares[0]:.0%} of {a} "
-        f"and {trait.shares[1]:.0%} of {b} traces."
-        for trait in result.traits[:TRAITS_SHOWN]
-    ]
+    head += map(result.sentence, result.traits)
     head.append("Time on the critical path, largest difference first:")
     rows = [_difference_line(difference, a, b) for difference in result.differences]
     return page_of(head, numbered(rows) or ["No differences."], offset, max_tokens)
@@ -105,7 +106,7 @@ def _side_line(side: Side) -> str:
     if len(side.trace_ids) > 1:
         which = f"mean of {len(side.trace_ids)} traces such as {which}"
     return (
-        f"{side.label}: {side.root}, {which}, duration={duration(side.duration_ns)} "
+        f"{side.label}: {side.operation}, {which}, duration={duration(side.duration_ns)} "
         f"spans={round(side.spans, 1):g} errors={round(side.errors, 1):g} tokens={side.tokens:.0f}"
     )
 

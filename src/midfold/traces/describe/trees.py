@@ -39,6 +39,9 @@ def _head(tree: Tree, nodes: list[Node], is_whole: bool) -> list[str]:
         f"{'Trace' if is_whole else 'Part of trace'} {word(tree.trace_id)}: "
         f"{counted(len(nodes), 'span')}, {len(failed):,} with an error, over {duration(elapsed)}."
     ]
+    slowest = max(nodes, key=lambda node: node.span.duration_ns or 0)
+    if slowest is not nodes[0]:
+        head.append(f"Slowest span: {span_line(slowest.span)}")
     if failed:
         inside = set(failed)
         origins = (cascade.origin for cascade in cascades(tree) if cascade.origin in inside)

@@ -1,0 +1,64 @@
+"""The few things that analysis must read from attributes, and only for the spans in question."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import orjson
+
+from midfold.traces.analysis.patterns import name_pattern
+from midfold.traces.analysis.tree import Node, Tree
+from midfold.traces.store.base import Selection, SpanStore
+
+Attributes = dict[str, Any]
+
+STATEMENT_KEYS = ("db.query.text", "db.statement", "sql.query", "cassandra.query")
+ADDRESS_KEYS = (
+    *("url.template", "http.route", "url.full", "http.url"),
+    *("url.path", "http.path", "http.target", "rpc.method"),
+)
+REASON_KEYS = ("error.message", "error.msg", "grpc.error_message", "exception.message")
+STATUS_KEYS = ("http.response.status_code", "http.status_code")
+
+
+def attributes_of(store: SpanStore, nodes: Collection[Node]) -> dict[Node, Attributes]:
+    """Records that share an id and a kind are fragments of one span, and share attributes."""
+    if not nodes:
+        return {}
+    wanted = Selection(
+        trace_ids={node.span.trace_id for node in nodes},
+        span_ids={node.span.span_id for node in nodes},
+    )
+    rows = ((s.trace_id, s.span_id, s.kind, s.attributes) for s in store.stream(wanted))
+    merged: dict[tuple[str, ...], Attributes] = {}
+    for *key, attributes in sorted(rows):
+        merged.setdefault(tuple(key), {}).update(orjson.loads(attributes))
+    return {n: merged.get((n.span.trace_id, n.span.span_id, n.span.kind), {}) for n in nodes}
+
+
+def target(attributes: Attributes) -> str:
+    """The statement or address that a call asked for, without its values."""
+    statement, address = _first(attributes, STATEMENT_KEYS), _first(attributes, ADDRESS_KEYS)
+    return name_pattern(statement or address.partition("?")[0])
+
+
+def reason(attributes: Attributes) -> str | None:
+    """Why a span failed, for the many that do not say so in their status."""
+    status = _first(attributes, STATUS_KEYS)
+    return (
+        _first(attributes, REASON_KEYS)
+        or (f"HTTP {status}" if status.startswith(("4", "5")) else "")
+        or _first(attributes, ("error.type", "exception.type"))
+        or None
+    )
+
+
+def fill_in_reasons(store: SpanStore, forest: Iterable[Tree]) -> None:
+    mute = [
+        n for tree in forest for n in tree.nodes if n.span.is_error and not n.span.status_message
+    ]
+    for node, attributes in attributes_of(store, mute).items():
+        node.span = node.span._replace(status_message=reason(attributes))
+
+
+def _first(attributes: Attributes, keys: tuple[str, ...]) -> str:
+    return next((str(attributes[key]) for key in keys if attributes.get(key)), "")
