@@ -1,7 +1,9 @@
-"""`midfold import`."""
+"""`midfold import`: traces from files, folders, stdin or a trace server."""
 
+import re
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -10,22 +12,68 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColu
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, err, out, print_json, warn
 from midfold.traces import importing
+from midfold.traces.pull.query import EVERYTHING, Query
+from midfold.traces.readers.problems import MALFORMED, explain
+from midfold.traces.readers.times import SECOND, instant
 from midfold.traces.store import open_spans
+from midfold.traces.wording import counted
+
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 app = new_app()
+
+
+def time_named(text: str) -> int:
+    """An age, such as 12h, or a date, as nanoseconds since 1970."""
+    if age := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", text.strip()):
+        return max(0, time.time_ns() - int(float(age[1]) * SECONDS[age[2]] * SECOND))
+    advice = "Give an age such as 90m, 12h or 30d, or a date such as 2026-01-31."
+    try:
+        moment = None if re.fullmatch(r"\d{1,8}", text) else instant(text)
+    except MALFORMED as error:
+        raise typer.BadParameter(f"{explain(error)}. {advice}") from None
+    if moment is None or not 0 <= moment < 2**63:
+        raise typer.BadParameter(advice)
+    return moment
 
 
 @app.command()
 def import_(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for stdin.")
+        list[str],
+        typer.Argument(
+            metavar="PATH...",
+            help="A file, a folder, - for stdin, or the URL of Phoenix, Jaeger, Tempo or Langfuse.",
+        ),
     ],
+    since: Annotated[
+        int | None,
+        typer.Option(parser=time_named, metavar="TIME", help="Pull from then: 12h, 2026-01-31."),
+    ] = None,
+    until: Annotated[
+        int | None, typer.Option(parser=time_named, metavar="TIME", help="Pull up to then.")
+    ] = None,
+    only: Annotated[
+        str | None,
+        typer.Option(
+            "--project",
+            "--service",
+            metavar="NAME",
+            help="Pull one Phoenix project, or one Jaeger or Tempo service.",
+        ),
+    ] = None,
+    headers: Annotated[
+        list[str] | None,
+        typer.Option("--header", metavar="'NAME: VALUE'", help="Send this to the server."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Import traces. The format is detected, and spans that are already stored are not added."""
+    query = Query(since, until, only, dict(map(header_named, headers or ())))
+    check_usage(paths, query)
     try:
-        with closing(open_spans()) as store, progress_bar() as progress:
-            report = importing.import_paths(store, paths, warn, progress)
+        with open_spans() as store, progress_bar() as progress:
+            report = importing.import_paths(store, paths, warn, progress, query)
     except importing.NothingImported as failure:
         if as_json:
             print_json(failure.report.counts())
@@ -34,6 +82,20 @@ def import_(
         print_json(report.counts())
     else:
         out.print(summary(report), soft_wrap=True)
+
+
+def header_named(text: str) -> tuple[str, str]:
+    if found := re.fullmatch(r"([\w-]+):(.*)", text.strip(), re.ASCII):
+        return found[1], found[2]
+    raise typer.BadParameter("Write it as 'NAME: VALUE'.", param_hint="--header")
+
+
+def check_usage(paths: list[str], query: Query) -> None:
+    if query != EVERYTHING and not any(map(importing.is_url, paths)):
+        raise typer.BadParameter("--since, --until, --project and --header are for URLs only.")
+    since_ns, until_ns = query.bounds()
+    if since_ns >= until_ns:
+        raise typer.BadParameter("It must be before --until, or before now.", param_hint="--since")
 
 
 @contextmanager
@@ -48,14 +110,10 @@ def progress_bar() -> Iterator[importing.Progress]:
 def summary(report: importing.ImportReport) -> str:
     sentences = ["Nothing new."]
     if report.spans:
-        spans, traces = _some(report.spans, "span"), _some(report.traces, "trace")
-        sentences = [f"Imported {spans} in {traces}, with {_some(report.errors, 'error')}."]
+        spans, traces = counted(report.spans, "span"), counted(report.traces, "trace")
+        sentences = [f"Imported {spans} in {traces}, with {counted(report.errors, 'error')}."]
     if report.duplicates:
-        sentences.append(f"Left out {_some(report.duplicates, 'duplicate')}.")
+        sentences.append(f"Left out {counted(report.duplicates, 'duplicate')}.")
     if report.skipped:
-        sentences.append(f"Skipped {report.skipped:,} that could not be read as spans.")
+        sentences.append(f"Skipped {report.skipped:,} (files, lines or records).")
     return " ".join(sentences)
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

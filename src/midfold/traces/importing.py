@@ -1,13 +1,15 @@
-"""Imports files, folders and stdin into a span store. A bad one does not stop the rest."""
+"""Imports files, folders, stdin and URLs into a span store. A bad file does not stop the rest."""
 
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from midfold.errors import MidfoldError
+from midfold.traces.pull.query import EVERYTHING, Query
 from midfold.traces.readers.files import SUPPORTED, read_file
 from midfold.traces.readers.problems import Place
 from midfold.traces.span import Span
@@ -43,84 +45,105 @@ def import_paths(
     paths: Sequence[str | Path],
     warn: Warn = lambda message: None,
     progress: Progress = lambda done, total: None,
+    query: Query = EVERYTHING,
 ) -> ImportReport:
-    """Raises `NothingImported` if the paths hold no span at all."""
-    reading = _Reading(warn, progress)
-    trace_ids: set[str] = set()
-
-    def spans() -> Iterator[Span]:
-        for span in reading.paths(paths):
-            trace_ids.add(span.trace_id)
-            yield span
-
-    added = store.add(spans(), source=", ".join(map(_name, paths)))
+    """Each path is one import in the store. Raises `NothingImported` if none holds a span."""
+    reading = _Reading(warn, progress, query)
+    sources = [reading.source(str(path)) for path in paths]
+    added = [store.add(reading.noted(spans), source=name) for name, spans in sources]
     report = ImportReport(
-        added.traces, added.spans, added.errors, added.duplicates, reading.skipped, trace_ids
+        traces=sum(part.traces for part in added),
+        spans=sum(part.spans for part in added),
+        errors=sum(part.errors for part in added),
+        duplicates=sum(part.duplicates for part in added),
+        skipped=reading.skipped,
+        trace_ids=reading.trace_ids,
     )
-    if not trace_ids:
-        raise NothingImported(f"No spans were found. Midfold reads {SUPPORTED}.", report)
-    return report
+    if report.trace_ids:
+        return report
+    advice = f"Midfold reads {SUPPORTED}."
+    if all(is_url(str(path)) for path in paths):
+        advice = "Try an earlier --since: for Jaeger and Tempo it is 7d unless given."
+    raise NothingImported(f"No spans were found. {advice}", report)
+
+
+def is_url(path: str) -> bool:
+    return path.lower().startswith(("http://", "https://"))
 
 
 class _Reading:
-    """One pass over some paths, which tallies the bytes read and all that was skipped."""
+    """One pass over some paths, which tallies the bytes and traces read and all that is skipped."""
 
-    def __init__(self, warn: Warn, progress: Progress) -> None:
-        self._warn = warn
-        self._progress = progress
+    def __init__(self, warn: Warn, progress: Progress, query: Query) -> None:
+        self._warn, self._progress, self._query = warn, progress, query
         self._done = 0
-        self._total: int | None = None
+        self._sizes: list[int | None] = []
         self.skipped = 0
+        self.trace_ids: set[str] = set()
 
-    def paths(self, paths: Iterable[str | Path]) -> Iterator[Span]:
-        files = [file for path in paths for file in self._files_in(path)]
-        if all(isinstance(file, Path) and os.path.isfile(file) for file in files):  # noqa: PTH113
-            self._total = sum(Path(file).stat().st_size for file in files)
-        for file in files:
-            yield from self._file(file)
+    def source(self, path: str) -> tuple[str, Iterator[Span]]:
+        """Its name in the store, and its spans, which are not read until they are asked for."""
+        if is_url(path):
+            from midfold.traces.pull.pulling import pull
+            from midfold.traces.pull.server import public
 
-    def _files_in(self, path: str | Path) -> Iterator[str | Path]:
-        if str(path) == STDIN:
-            yield STDIN
-        elif os.path.isdir(path):  # noqa: PTH112
-            for folder, folders, names in os.walk(path, onerror=self._unopened):
-                folders[:] = sorted(name for name in folders if not name.startswith("."))
-                files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-                # Opening a named pipe would wait for ever; a broken link is worth a warning.
-                yield from (file for file in files if file.is_file() or not file.exists())
-        else:
+            self._sizes.append(None)
+            place = Place()
+            spans = pull(path, self._query, place, self._warn, self._advance)
+            return public(path), self._reported(public(path), spans, place)
+        if path == STDIN:
+            self._sizes.append(None)
+            place = Place()
+            spans = read_file(sys.stdin.buffer, place, self._advance)
+            return "stdin", self._reported("stdin", spans, place)
+        files = list(self._files_in(path))
+        self._sizes += map(_size, files)
+        return str(Path(path).absolute()), (span for file in files for span in self._file(file))
+
+    def noted(self, spans: Iterable[Span]) -> Iterator[Span]:
+        for span in spans:
+            self.trace_ids.add(span.trace_id)
+            yield span
+
+    def _files_in(self, path: str) -> Iterator[Path]:
+        if not os.path.isdir(path):  # noqa: PTH112 (to pathlib, "" is this folder)
             yield Path(path)
+            return
+        for folder, folders, names in os.walk(path, onerror=self._unopened):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+            yield from (file for file in files if _size(file) is not None)  # A pipe would block.
 
-    def _file(self, file: str | Path) -> Iterator[Span]:
-        place, has_spans = Place(), False
+    def _file(self, file: Path) -> Iterator[Span]:
+        place = Place()
         try:
-            with (
-                file.open("rb")
-                if isinstance(file, Path)
-                else nullcontext(sys.stdin.buffer) as source
-            ):
-                for span in read_file(source, place, self._advance):
-                    has_spans = True
-                    yield span
+            with file.open("rb") as source:
+                yield from self._reported(str(file), read_file(source, place, self._advance), place)
         except OSError as error:
-            self._unopened(error, _name(file))
-        else:
-            self._report(_name(file), place, has_spans)
+            self._unopened(error, file)
+
+    def _unopened(self, error: OSError, file: Path | None = None) -> None:
+        self.skipped += 1
+        self._warn(f"Skipped {file or error.filename}: {error.strerror or error}.")
 
     def _advance(self, size: int) -> None:
         self._done += size
         self._progress(self._done, self._total)
 
-    def _unopened(self, error: OSError, name: str | None = None) -> None:
-        self.skipped += 1
-        self._warn(f"Skipped {name or error.filename}: {error.strerror or error}.")
+    @cached_property
+    def _total(self) -> int | None:
+        return None if None in self._sizes else sum(filter(None, self._sizes))
 
-    def _report(self, name: str, place: Place, has_spans: bool) -> None:
-        if not has_spans:
-            line, reason = place.named[0] if place.named else (None, "it is empty of spans")
+    def _reported(self, name: str, spans: Iterator[Span], place: Place) -> Iterator[Span]:
+        """A source with no span at all is one thing skipped, however many lines it has."""
+        first = next(spans, None)
+        if first is None:
+            line, reason = place.named[0] if place.named else (None, "it holds no spans")
             self.skipped += 1
-            self._warn(f"Skipped {name}: {f'line {line}: ' if line and line > 1 else ''}{reason}.")
+            self._warn(f"Skipped {name}: {reason}{f' (line {line})' if line else ''}.")
             return
+        yield first
+        yield from spans
         self.skipped += place.skipped
         for line, reason in place.named:
             self._warn(f"Skipped {f'line {line}' if line else 'part'} of {name}: {reason}.")
@@ -128,5 +151,10 @@ class _Reading:
             self._warn(f"Skipped {unnamed:,} more in {name}.")
 
 
-def _name(path: str | Path) -> str:
-    return "stdin" if str(path) == STDIN else str(path)
+def _size(file: Path) -> int | None:
+    """None for a pipe or a device."""
+    try:
+        status = file.stat()
+    except OSError:  # Opening it will fail too, and say why.
+        return 0
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
