@@ -39,7 +39,7 @@ class Receiver:
             await self._write(export)
         finally:
             self._open_requests -= 1
-            self._held_bytes -= len(export.body)
+            self._held_bytes -= export.size
         return export.response()
 
     async def _upload(self, request: Request, export: Export) -> None:

@@ -33,7 +33,8 @@ class Export:
 
     content_type: str
     encoding: str
-    body: bytearray = field(default_factory=bytearray)
+    chunks: list[bytes] = field(default_factory=list)
+    size: int = 0
     rejected: int = 0
     first_reason: str = ""
     refusal: HTTPException | None = None
@@ -52,14 +53,15 @@ class Export:
         return cls(_content_type(request), encoding)
 
     def extend(self, chunk: bytes) -> None:
-        if len(self.body) + len(chunk) > MAX_BODY_BYTES:
+        if self.size + len(chunk) > MAX_BODY_BYTES:
             raise _too_large("body", MAX_BODY_BYTES)
-        self.body += chunk
+        self.chunks.append(chunk)
+        self.size += len(chunk)
 
     def spans(self) -> list[Span]:
         """A request that cannot be decoded gives no spans, and has its `refusal` set."""
         try:
-            data = _decompressed(bytes(self.body), self.encoding)
+            data = _decompressed(b"".join(self.chunks), self.encoding)
             if self.content_type == PROTOBUF:
                 return list(read_protobuf(data, self._reject))
             return list(read_json(_parsed(data), self._reject))

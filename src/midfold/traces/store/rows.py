@@ -21,7 +21,6 @@ BATCH_BYTES = 48 * 2**20
 LARGEST_INTEGER = 2**63 - 1
 _LARGEST_TOKEN_COUNT = 2**40  # so that sums of counts stay in range too
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_JSON_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -73,25 +72,11 @@ def _row(span: Span, source: str) -> Row:
     except orjson.JSONEncodeError:
         span = Span._make(_valid_values(span))
         content = orjson.dumps(tuple(span))
-    if b"\\\\ud" in content:
-        span = _with_valid_json(span)
-        content = orjson.dumps(tuple(span))
     return Row(span, source, _digest(content), len(content))
 
 
 def _valid_values(values: Iterable[Any]) -> list[Any]:
     return [valid_text(value) if isinstance(value, str) else value for value in values]
-
-
-def _with_valid_json(span: Span) -> Span:
-    """One escaped lone surrogate would make JSON functions fail for the whole table."""
-
-    def mend(text: str) -> str:
-        return _JSON_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
-
-    return span._replace(
-        attributes=mend(span.attributes), events=mend(span.events), resource=mend(span.resource)
-    )
 
 
 def _with_numbers_in_range(span: Span) -> Span:

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import orjson
 
-from midfold.traces.store.rows import STORED_COLUMNS, valid_text
+from midfold.traces.store.rows import valid_text
 from midfold.traces.store.statements import Statements
 
 Connection = duckdb.DuckDBPyConnection
@@ -62,8 +62,6 @@ def connect(**settings: Any) -> Connection:
 
 def scan(files: Sequence[Path]) -> str:
     """A SELECT of every row in these segments."""
-    if not files:
-        return _no_rows(STORED_COLUMNS)
     listed = ", ".join(literal(_without_patterns(file)) for file in files)
     return f"SELECT * FROM read_parquet([{listed}], hive_partitioning = false)"
 
@@ -81,7 +79,7 @@ def confine(connection: Connection, files: Sequence[Path]) -> None:
 def load(connection: Connection, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     """A SELECT of these Python rows, good until the next `load` on this connection."""
     if not rows:
-        return _no_rows(columns)
+        return no_rows(columns)
     import numpy as np  # Reading does without it, and starts sooner.
 
     arrays = (np.array(values, dtype=object) for values in zip(*rows, strict=True))
@@ -94,7 +92,7 @@ def fetch(connection: Connection) -> Iterator[tuple[Any, ...]]:
         yield from rows
 
 
-def _no_rows(columns: Sequence[str]) -> str:
+def no_rows(columns: Sequence[str]) -> str:
     return f"SELECT {', '.join(_typed('NULL', column) for column in columns)} WHERE false"
 
 

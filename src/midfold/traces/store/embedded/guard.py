@@ -14,7 +14,7 @@ import duckdb
 
 from midfold.traces.store import untrusted
 from midfold.traces.store.base import Annotation, QueryError, Table
-from midfold.traces.store.embedded import engine
+from midfold.traces.store.embedded import engine, layout
 from midfold.traces.store.statements import Statements
 
 DIALECT = "DuckDB SQL; an attribute is attributes->>'http.method'."
@@ -38,7 +38,7 @@ def run_untrusted(
     untrusted.check_text(sql)
     with engine.connect(memory_limit=f"{untrusted.MAX_MEMORY_BYTES}B", temp_directory="") as duck:
         tables = _check(_parse(duck, sql))
-        stored = statements.stored(engine.scan(files))
+        stored = statements.stored(layout.unpacked(files))
         duck.execute(f"CREATE VIEW spans AS WITH stored AS ({stored}) {statements.visible()}")
         labels = annotations() if "annotations" in tables else []
         duck.execute(f"CREATE TABLE annotations AS {engine.load(duck, Annotation._fields, labels)}")

@@ -10,37 +10,47 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
 
 from midfold.store.database import Transaction
-from midfold.traces.store.embedded import engine, manifest
+from midfold.traces.store.embedded import engine, layout, manifest
 from midfold.traces.store.embedded.manifest import Manifest, Segment
-from midfold.traces.store.rows import BATCH_BYTES, BATCH_SPANS, STORED_COLUMNS, Row
+from midfold.traces.store.rows import BATCH_BYTES, BATCH_SPANS, Row
 
+FULL_BYTES, FULL_SPANS = BATCH_BYTES // 4, BATCH_SPANS // 4  # too large to merge
 MERGE_AT = 16  # segments of like size
-RETIRED_SECONDS = 60.0  # longer than a query may run
-_PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 4096"
+RETIRED_SECONDS = 15.0
+_COMPRESSED = "COMPRESSION zstd, COMPRESSION_LEVEL 1, STRING_DICTIONARY_PAGE_SIZE_LIMIT 65536"
+_UNCOMPRESSED = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
 
 
 class Segments:
-    def __init__(self, folder: Path, listing: Manifest, connection: engine.Connection) -> None:
+    def __init__(self, folder: Path, listing: Manifest) -> None:
         self._folder = folder
         self._manifest = listing
-        self._connection = connection
         folder.mkdir(exist_ok=True)
 
+    @cached_property
+    def _duck(self) -> engine.Connection:
+        return engine.connect(threads=1)  # More threads cost a fifth more CPU for the same file.
+
     def files(self, segments: Sequence[Segment] | None = None) -> list[Path]:
+        """The small ones come first, so that a long read is done with them before they go."""
         listed = self._manifest.segments() if segments is None else segments
-        return [self._folder / segment.name for segment in listed]
+        return [self._folder / segment.name for segment in sorted(listed, key=_is_full)]
 
     def append(self, batch: list[Row]) -> list[Row]:
         def write(transaction: Transaction) -> list[Row]:
             if new := manifest.claim(transaction, batch):
-                with self._connection.cursor() as cursor:
-                    select = engine.load(cursor, STORED_COLUMNS, [row.stored() for row in new])
-                    segment = self._write(cursor, select, sum(row.size for row in new))
+                size = sum(row.size for row in new)
+                # A small segment will be merged, and compressing it twice is the largest cost.
+                codec = _COMPRESSED if size >= FULL_BYTES else _UNCOMPRESSED
+                with self._duck.cursor() as cursor:
+                    select = engine.load(cursor, layout.COLUMNS, list(map(layout.pack, new)))
+                    segment = self._write(cursor, select, size, codec)
                 manifest.replace(transaction, [], [segment])
             return new
 
@@ -57,18 +67,19 @@ class Segments:
 
     def delete(self, condition: str) -> None:
         """One segment at a time, which needs little room on a disk that is nearly full."""
-        with self._rewriting(wait=True), self._connection.cursor() as cursor:
+        with self._rewriting(wait=True), self._duck.cursor() as cursor:
             self._sweep(0)
             segments = self._manifest.segments()
+            stored = layout.unpacked(self.files(segments))
             cursor.execute(
-                f"CREATE TEMP TABLE doomed AS WITH stored AS ({engine.scan(self.files(segments))}) "
+                f"CREATE TEMP TABLE doomed AS WITH stored AS ({stored}) "
                 f"SELECT trace_id, fingerprint FROM stored WHERE {condition}"
             )
             for segment in segments:
                 self._delete_doomed(cursor, segment)
 
     def _merge(self, small: list[Segment]) -> None:
-        with self._connection.cursor() as cursor:
+        with self._duck.cursor() as cursor:
             size = sum(segment.size for segment in small)
             merged = self._write(cursor, engine.scan(self.files(small)), size)
         self._manifest.write(lambda transaction: manifest.replace(transaction, small, [merged]))
@@ -89,10 +100,12 @@ class Segments:
         self._manifest.write(write)
         self._sweep(0)
 
-    def _write(self, cursor: engine.Connection, select: str, size: int) -> Segment:
+    def _write(
+        self, cursor: engine.Connection, select: str, size: int, codec: str = _COMPRESSED
+    ) -> Segment:
         file = self._folder / f"{uuid.uuid4().hex}.parquet"
         try:
-            copy = f"COPY ({select}) TO {engine.literal(file)} ({_PARQUET})"
+            copy = f"COPY ({select}) TO {engine.literal(file)} ({codec}, ROW_GROUP_SIZE 2048)"
             [(spans,)] = cursor.execute(copy).fetchall()
             _flush(file)
         except (duckdb.Error, OSError):
@@ -123,12 +136,16 @@ def due(segments: Sequence[Segment]) -> list[Segment]:
     """The next segments to merge. Like goes with like, so that a span is rewritten few times."""
     tiers: defaultdict[int, list[Segment]] = defaultdict(list)
     for segment in segments:
-        if segment.size < BATCH_BYTES // 4 and segment.spans < BATCH_SPANS // 4:
+        if not _is_full(segment):
             tier = tiers[segment.size.bit_length() // 4]
             tier.append(segment)
             if len(tier) == MERGE_AT:
                 return tier
     return []
+
+
+def _is_full(segment: Segment) -> bool:
+    return segment.size >= FULL_BYTES or segment.spans >= FULL_SPANS
 
 
 def _flush(file: Path) -> None:

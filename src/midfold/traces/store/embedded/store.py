@@ -9,7 +9,7 @@ import duckdb
 
 from midfold.store.database import StoreError, T
 from midfold.traces.store.base import Annotation, Table
-from midfold.traces.store.embedded import engine, guard
+from midfold.traces.store.embedded import engine, guard, layout
 from midfold.traces.store.embedded.manifest import Manifest
 from midfold.traces.store.embedded.segments import Segments
 from midfold.traces.store.rows import Row, valid_annotation, valid_text
@@ -24,7 +24,7 @@ class EmbeddedStore(SqlStore):
         self._sql = engine.DuckStatements()
         self._manifest = Manifest(self._folder / "manifest.db")
         self._connection = engine.connect()
-        self._segments = Segments(self._folder / "segments", self._manifest, self._connection)
+        self._segments = Segments(self._folder / "segments", self._manifest)
 
     def annotate(self, annotations: Iterable[Annotation]) -> None:
         self._manifest.annotate(list(map(valid_annotation, annotations)))
@@ -45,7 +45,7 @@ class EmbeddedStore(SqlStore):
 
     def _rows(self, statement: str) -> Iterator[tuple[Any, ...]]:
         def start(files: list[Path]) -> None:
-            stored = self._sql.stored(engine.scan(files))
+            stored = self._sql.stored(layout.unpacked(files))
             cursor.execute(f"WITH stored AS NOT MATERIALIZED ({stored}) {statement}")
 
         with self._explained("read"), self._connection.cursor() as cursor:
