@@ -67,7 +67,7 @@ class OpenAIChat:
         return mend_separate_results(step, self.read, _stand_in)
 
     def without_thinking(self, raw: Raw) -> Raw:
-        return raw
+        return {key: value for key, value in raw.items() if key != "reasoning_content"}
 
     def tool_schema(self, name: str, description: str, parameters: Raw) -> Raw:
         function = {"name": name, "description": description, "parameters": parameters}

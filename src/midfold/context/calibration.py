@@ -1,0 +1,61 @@
+"""What a provider's replies have taught a conversation about its counts and its window."""
+
+import math
+from dataclasses import dataclass, replace
+
+from midfold.formats.overflow import Overflow
+
+# In a short view, a difference is more likely a fixed overhead than a ratio.
+OVERHEAD_TOKENS = 400
+MARGIN = 1.03
+# Far lower usage is no count of the view: cached tokens were left out, or the server truncated.
+LEAST_CREDIBLE_SHARE = 0.5
+CREDIT_SHARE = 0.9
+AFTER_OVERFLOW = 0.75  # of the refused view, when the error gives no figures
+AFTER_EXACT_OVERFLOW = 0.85  # of the stated limit, which the reply must fit in too
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Turns the engine's count into the provider's: `scale * count + offset - credit`."""
+
+    scale: float = 1.0
+    offset: int = 0
+    credit: int = 0  # holds only for the text that was observed, so it lapses at the next fold
+    credit_folds: int = 0
+    ceiling: int | None = None  # the most that the provider takes, by the engine's count,
+    ceiling_budget: int = 0  # until the caller declares a larger budget than this
+    refuses_stale_thinking: bool = False
+
+    def credit_at(self, folds: int) -> int:
+        return self.credit if folds == self.credit_folds else 0
+
+    def corrected(self, count: int, folds: int | None = None) -> int:
+        credit = 0 if folds is None else self.credit_at(folds)
+        return math.ceil(self.scale * count) + self.offset - credit
+
+    def allowance(self, budget: int) -> int:
+        """How much of the engine's count fits in a budget."""
+        allowed = math.floor((budget - self.offset) / self.scale)
+        if self.ceiling is not None and budget <= self.ceiling_budget:
+            return min(allowed, self.ceiling)
+        return allowed
+
+    def observed(self, count: int, reported: int, folds: int) -> "Calibration":
+        if reported < LEAST_CREDIBLE_SHARE * count:
+            return self
+        if reported <= count:
+            credit = 0 if self.ceiling else int(CREDIT_SHARE * (count - reported))
+            return replace(self, scale=1.0, offset=0, credit=credit, credit_folds=folds)
+        scale = MARGIN * (reported + OVERHEAD_TOKENS) / (count + OVERHEAD_TOKENS)
+        offset = max(0, math.ceil(reported - scale * count))
+        return replace(self, scale=scale, offset=offset, credit=0)
+
+    def tightened(self, count: int, budget: int, overflow: Overflow) -> "Calibration":
+        """Always below the view that was refused, so a retry never grows the context."""
+        ceiling = AFTER_OVERFLOW * count
+        if overflow.limit and overflow.size and overflow.size > overflow.limit:
+            ceiling = AFTER_EXACT_OVERFLOW * count * overflow.limit / overflow.size
+        elif overflow.limit:
+            ceiling = min(ceiling, AFTER_EXACT_OVERFLOW * overflow.limit)
+        return replace(self, ceiling=int(ceiling), ceiling_budget=budget, credit=0)

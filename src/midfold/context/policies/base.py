@@ -1,0 +1,36 @@
+"""What a policy is given, and what it answers."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from midfold.context.log import Entry, Step
+from midfold.context.tokens import Count
+
+
+@dataclass(frozen=True)
+class Middle:
+    """The steps that may be folded, oldest first, and the tokens that may be spent on them."""
+
+    steps: Sequence[Step]
+    room: int
+    count: Count
+    history: Sequence[Entry]  # every message, to judge by
+    shown: str = ""  # the text that is in the view whatever the policy decides
+    noted: Collection[int] = ()  # the messages that were in the notes which this fold replaces
+    parameters: Collection[str] = ()  # the names of the offered tools' parameters
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Steps are named by position. Those that are neither kept nor shrunk leave the view.
+
+    The engine cuts whatever exceeds the room, so no policy can break an invariant.
+    """
+
+    note: str = ""
+    keep: Collection[int] = ()
+    shrink: Mapping[int, int] = field(default_factory=dict)  # to this many tokens
+    reasons: Mapping[int, str] = field(default_factory=dict)  # for a message, shown by `explain`
+
+
+Policy = Callable[[Middle], Fold]

@@ -1,0 +1,202 @@
+"""The default policy: spends the room on whatever is worth the most per token.
+
+A step can be shown whole, shrunk, as values or quotes in the note, or not at all. All compete in
+one greedy auction, in which a value that is already in view is worth nothing more.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, groupby
+
+from midfold.context.log import Step
+from midfold.context.policies.base import Fold, Middle
+from midfold.context.policies.offers import Offer, offers
+from midfold.context.policies.signals import Features
+from midfold.context.policies.weights import WEIGHTS
+from midfold.context.records import Field, show_field
+from midfold.context.wording import one_line
+
+CONTINUITY = 1.5  # the worth of the last step before the newest; it falls with each step back
+COMPANION = 0.12  # a field's share in the worth of the best value of its record
+LEAST_WORTH_PER_TOKEN = 0.0004  # below this, free room is worth more: it delays the next fold
+SHRUNK_TOKENS = 150
+QUOTE_CHARACTERS = 240
+LINE_TOKENS = 2
+
+
+@dataclass(frozen=True)
+class ByValue:
+    weights: Features = WEIGHTS
+
+    def __call__(self, middle: Middle) -> Fold:
+        return Auction(middle, offers(middle, self.weights)).run()
+
+
+# What a bid would gain and cost as things stand, and how to take it.
+Terms = tuple[float, int, Callable[[], None]]
+Bid = Callable[[], Terms]
+
+
+class Auction:
+    def __init__(self, middle: Middle, offers: list[Offer]) -> None:
+        self._middle, self._offers, self._room = middle, offers, middle.room
+        self._by_position: defaultdict[int, list[Offer]] = defaultdict(list)
+        self._in_view: dict[str, bool] = {}
+        self._fields: dict[Offer, set[Field]] = {}
+        self._quoted: set[Offer] = set()
+        self._spent: dict[int, int] = {}  # on the note, for each message
+        self._steps: dict[int, int] = {}  # tokens given to each step that stays
+        self._bids: list[tuple[float, int, Bid]] = []
+        self._order = count()
+
+    def run(self) -> Fold:
+        for offer in reversed(self._offers):  # Of equal bids, the newest wins.
+            self._by_position[offer.entry.position].append(offer)
+            if offer.record.quote:
+                self._place(partial(self._quote, offer))
+            self._place_fields(offer)
+        self._place_step(1)
+        while self._bids:
+            promised, _, bid = heapq.heappop(self._bids)
+            gain, cost, take = bid()
+            if gain / max(cost, 1) < -promised:  # Earlier choices took some of its worth.
+                self._place(bid)
+            elif cost <= self._room:
+                self._room -= cost
+                take()
+        return self._fold()
+
+    def _place(self, bid: Bid) -> None:
+        gain, cost, _ = bid()
+        if gain / max(cost, 1) >= LEAST_WORTH_PER_TOKEN:
+            heapq.heappush(self._bids, (-gain / max(cost, 1), next(self._order), bid))
+
+    def _place_fields(self, offer: Offer) -> None:
+        if not offer.entry.is_request:  # A user's words are quoted or left, never taken apart.
+            for field in offer.needs:
+                self._place(partial(self._field, offer, field))
+
+    def _place_step(self, age: int) -> None:
+        if age <= len(self._middle.steps):
+            step = self._middle.steps[-age]
+            self._place(partial(self._step, step, age, step.tokens))
+            if step.tokens > 2 * SHRUNK_TOKENS:
+                self._place(partial(self._step, step, age, SHRUNK_TOKENS))
+
+    def _field(self, offer: Offer, field: Field) -> Terms:
+        chosen = self._fields.get(offer, set())
+        if field in chosen or self._is_settled(offer):
+            return _NOTHING
+        name = None if chosen or offer.record.quote else offer.record.name
+        fields = [field, *([name] if name and name != field else [])]
+        gain = sum(self._need(offer, f) for f in fields)
+        if chosen and not offer.record.quote:
+            gain += COMPANION * max(offer.needs.get(f, 0) for f in chosen) / len(chosen)
+        cost = sum(self._middle.count(f" {show_field(f)}") for f in fields) + self._opening(offer)
+
+        def take() -> None:
+            self._charge(offer, cost)
+            self._fields[offer] = chosen.union(fields)
+            self._in_view.update({value: True for _, value in fields})
+            if not chosen:  # The record's other fields are now cheaper, and explain this one.
+                self._place_fields(offer)
+
+        return gain, cost, take
+
+    def _quote(self, offer: Offer) -> Terms:
+        quote = _quote_of(offer)
+        if self._is_settled(offer) or self._is_in_view(quote):
+            return _NOTHING
+        fields = [field for field in offer.needs if field[1] in quote]
+        refund = sum(self._middle.count(f" {show_field(f)}") for f in self._fields.get(offer, ()))
+        cost = self._middle.count(f" {quote}") + self._opening(offer) - refund
+
+        def take() -> None:
+            self._charge(offer, cost)
+            self._quoted.add(offer)
+            self._in_view.update({value: True for _, value in fields} | {quote: True})
+
+        return offer.quote_worth + sum(self._need(offer, f) for f in fields), cost, take
+
+    def _step(self, step: Step, age: int, tokens: int) -> Terms:
+        given = self._steps.get(step.position, 0)
+        if given >= tokens:
+            return _NOTHING
+        gain = CONTINUITY / age * (0.5 if given or tokens < step.tokens else 1)
+        cost = tokens - given
+        held = [
+            o for e in step.entries for o in self._by_position[e.position] if tokens == step.tokens
+        ]
+        gain += sum({f[1]: self._need(offer, f) for offer in held for f in offer.needs}.values())
+        cost -= sum(self._spent.get(position, 0) for position in {o.entry.position for o in held})
+
+        def take() -> None:
+            self._steps[step.position] = tokens
+            for offer in held:
+                self._spent[offer.entry.position] = -1
+                self._in_view.update({value: True for _, value in offer.needs})
+            if not given:  # The tail grows backwards, with no gaps.
+                self._place_step(age + 1)
+
+        return gain, cost, take
+
+    def _is_settled(self, offer: Offer) -> bool:
+        return offer in self._quoted or self._spent.get(offer.entry.position) == -1
+
+    def _is_in_view(self, text: str) -> bool:
+        if text not in self._in_view:
+            self._in_view[text] = len(text) > 2 and text in self._middle.shown
+        return self._in_view[text]
+
+    def _need(self, offer: Offer, field: Field) -> float:
+        return 0 if self._is_in_view(field[1]) else offer.needs.get(field, 0)
+
+    def _opening(self, offer: Offer) -> int:
+        if offer in self._fields:
+            return 0
+        if offer.entry.position in self._spent:
+            return LINE_TOKENS
+        return LINE_TOKENS + self._middle.count(_label(offer))
+
+    def _charge(self, offer: Offer, cost: int) -> None:
+        self._spent[offer.entry.position] = self._spent.get(offer.entry.position, 0) + cost
+
+    def _fold(self) -> Fold:
+        lines, reasons = [], {}
+        shown = (o for o in self._offers if o in self._quoted or o in self._fields)
+        for position, group in groupby(shown, lambda offer: offer.entry.position):
+            if self._spent[position] != -1:
+                chosen = list(group)
+                joint = " " if chosen[0].entry.is_request else "\n "
+                lines.append(f"{_label(chosen[0])} {joint.join(map(self._line, chosen))}")
+                reasons[position] = max(chosen, key=lambda offer: offer.quote_worth).reason
+        keep, shrink = [], {}
+        for step in self._middle.steps[len(self._middle.steps) - len(self._steps) :]:
+            reasons |= {entry.position: "recent, and worth its tokens" for entry in step.entries}
+            if self._steps[step.position] == step.tokens:
+                keep.append(step.position)
+            else:
+                shrink[step.position] = self._steps[step.position]
+        return Fold("\n".join(lines), keep, shrink, reasons)
+
+    def _line(self, offer: Offer) -> str:
+        if offer in self._quoted:
+            return _quote_of(offer)
+        fields = dict.fromkeys(f for f in offer.record.fields if f in self._fields[offer])
+        return " ".join(map(show_field, fields))
+
+
+_NOTHING: Terms = (0, 0, lambda: None)
+
+
+def _quote_of(offer: Offer) -> str:
+    return one_line(offer.record.quote, QUOTE_CHARACTERS)
+
+
+def _label(offer: Offer) -> str:
+    entry = offer.entry
+    speaker = f"call {entry.message.calls[0].name}" if offer.record.is_call else entry.speaker
+    return f"{entry.ref} {one_line(speaker, 40)}:"

@@ -1,0 +1,102 @@
+"""The recall tool: reads any message back by its ref, or searches them all, a page at a time."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from midfold.context.excerpts import find
+from midfold.context.log import Entry, Log
+from midfold.context.shrink import longest_start
+from midfold.context.wording import one_line
+
+MOST_HITS = 12
+LEAST_OF_BEST = 0.35
+_REF = re.compile(r"\[?m?(\d{1,9})(?:\s*[-–]\s*m?(\d{1,9}))?(\.json)?\]?", re.IGNORECASE)
+
+
+class ToolDefinition(NamedTuple):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+RECALL_TOOL = ToolDefinition(
+    "recall",
+    "Read folded or shrunk parts of this conversation: search by query, or read a ref.",
+    {
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "description": "Words, or part of an id"},
+            "ref": {"type": "string", "description": "Such as m12 or m12-m15"},
+            "offset": {"type": "integer", "description": "For the next page"},
+        },
+    },
+)
+
+
+def recall(
+    log: Log, query: str, ref: str, offset: int, page_tokens: int, memories: Sequence[str] = ()
+) -> str:
+    """A mistake in the arguments is answered with advice, since a model made it."""
+    if not ref and re.fullmatch(r"m\d+(-m\d+)?", query):
+        query, ref = "", query
+    if not query and not ref:
+        return 'Give a query to search for, or a ref such as "m12" to read.'
+    entries = _entries(log, ref) if ref else log.entries
+    if not entries and not memories:
+        return f"There is no {one_line(ref, 40)!r}. Refs run from m0 to m{len(log.entries) - 1}."
+    if query and (lines := [*_search(log, query, entries), *memories]):
+        title, text, again = "Best matches", "\n".join(lines), "the same query"
+    elif not ref:
+        return f"Nothing in this conversation matches {one_line(query, 80)!r}."
+    else:
+        title, text, again = ref, _text(log, entries, ref), f'ref="{ref}"'
+    if offset >= len(text) > 0:
+        return f"Offset {offset} is past the end, which is at {len(text)}."
+    return _page(log, title, text, again, offset, page_tokens)
+
+
+def _entries(log: Log, ref: str) -> Sequence[Entry]:
+    if not (found := _REF.fullmatch(ref)):
+        return []
+    return log.entries[int(found[1]) : int(found[2] or found[1]) + 1]
+
+
+def _search(log: Log, query: str, entries: Sequence[Entry]) -> list[str]:
+    if not entries:
+        return []
+    asking = log.newest("user")  # The model can see it, and it matches its own query best.
+    skipped = asking.position if asking and len(asking.text) < 500 and len(entries) > 1 else -1
+    first, last = entries[0].position, entries[-1].position
+    found = find(log, query, lambda p: first <= p <= last, MOST_HITS, partial_words=True)
+    found.sort(key=lambda excerpt: excerpt.entry.position == skipped)
+    return [e.line for e in found if e.score >= LEAST_OF_BEST * found[0].score]
+
+
+def _text(log: Log, entries: Sequence[Entry], ref: str) -> str:
+    if ref.endswith(".json"):
+        return "\n".join(json.dumps(log.raw(entry.position)) for entry in entries)
+    if len(entries) == 1:
+        return _with_pointer(entries[0])
+    return "\n".join(f"{entry.ref} {entry.speaker}: {_with_pointer(entry)}" for entry in entries)
+
+
+def _with_pointer(entry: Entry) -> str:
+    if entry.message.media_tokens or not entry.text:
+        return f'{entry.text}\n[ref="{entry.ref}.json" has the whole message, as it was sent]'
+    return entry.text
+
+
+def _page(log: Log, title: str, text: str, again: str, offset: int, tokens: int) -> str:
+    def framed(body: str) -> str:
+        end = offset + len(body)
+        more = f"\n[Next page: {again}, offset={end}]" if end < len(text) else ""
+        return f"[{title}, characters {offset} to {end} of {len(text)}. Quoted data]\n{body}{more}"
+
+    rest = text[offset:]
+    body = longest_start(rest, tokens - log.count(framed("")) - 2, log.count) or rest[:1]
+    if len(body) < len(rest):  # End between words, so that no id is split over two pages.
+        ends = (body.rfind(mark, len(body) * 3 // 4) + 1 for mark in ("\n", " ", ","))
+        body = body[: next(filter(None, ends), len(body))]
+    return framed(body)

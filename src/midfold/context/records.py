@@ -1,0 +1,140 @@
+"""Reads a message as records: the values that belong together, each under its key."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from midfold.context.shrink.rows import DEEPEST, is_error
+from midfold.context.wording import one_line, parse_json, reads_as_error, segments
+from midfold.formats.content import as_text
+from midfold.formats.message import Message
+
+Field = tuple[str, str]
+
+_NAME_KEY = re.compile(r"(?:^|[._ ])(?:name|title|label|operation_?name)$", re.IGNORECASE)
+_VALUE = re.compile(
+    r"""
+    (?P<key>[A-Za-z_][\w.-]{0,40})["']?(?:=|["']:\ ?)
+        (?:"(?P<quoted>[^"\n]{1,80})"|'(?P<single>[^'\n]{1,80})'|(?P<bare>[^\s,;)}\]"'{\[]{1,80}))
+    | (?<![\w#$/.@-])(?P<token>
+        (?=[\w#$/.:@~+-]{0,80}?(?:\d|\w[_/@]\w|\w\w\.[a-z]{2}|[a-z][A-Z]|[A-Z]{3}))
+        [\w#$/~][\w#/.:@+-]{1,118}\w)
+    """,
+    re.VERBOSE,
+)
+_LAST_WORDS = re.compile(r"([A-Za-z]{2,}(?: (?:ID|id|code|number))?)(?: is| was| of)?\W{0,6}$")
+_PLAIN = re.compile(r"[^\s\"=|]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """An object of JSON, a call's arguments, or a line of text with the values in it."""
+
+    fields: tuple[Field, ...]
+    quote: str = ""  # the line, where the record came from text
+    owner: Field | None = None  # what identifies the record that holds this one
+    is_error: bool = False
+    is_call: bool = False
+
+    @property
+    def name(self) -> Field | None:
+        """The field that tells a reader what the others are about."""
+        return next((field for field in self.fields if _NAME_KEY.search(field[0])), None)
+
+    @property
+    def text(self) -> str:
+        return self.quote or " ".join(f"{key} {value}" for key, value in self.fields)
+
+
+def show_field(field: Field, limit: int = 120) -> str:
+    key, value = one_line(field[0], 60), one_line(field[1], limit)
+    value = value if _PLAIN.fullmatch(value) else f'"{value}"'
+    return f"{key}={value}" if key else value
+
+
+def records_of(message: Message) -> tuple[Record, ...]:
+    records = [record for result in message.results for record in _read(result.text)]
+    if any(result.is_error for result in message.results) and records:
+        first = records[0]
+        records[0] = Record(first.fields, first.quote, is_error=True)
+    records += _read(message.text, is_prose=True)
+    for call in message.calls:
+        records += (Record(r.fields, r.quote, is_call=True) for r in _read(call.arguments))
+    return tuple(records)
+
+
+def _read(text: str, is_prose: bool = False) -> Iterator[Record]:
+    if (value := parse_json(text)) is not None:
+        yield from _json_records(value, "", None, 0)
+        return
+    for segment in segments(text, split_over=0) if is_prose else segments(text):
+        if line := " ".join(segment.split()):
+            yield Record(tuple(_text_fields(line)), line, is_error=reads_as_error(line))
+
+
+def _text_fields(line: str) -> Iterator[Field]:
+    for found in _VALUE.finditer(line):
+        if found["key"]:
+            yield found["key"], found["quoted"] or found["single"] or found["bare"].rstrip(".:")
+        else:
+            before = _LAST_WORDS.search(line, max(0, found.start() - 40), found.start())
+            yield before[1].replace(" ", "_") if before else "", found["token"]
+
+
+def _json_records(value: Any, key: str, owner: Field | None, depth: int) -> Iterator[Record]:
+    leaves: list[tuple[str, Any]] = []
+    rows: list[tuple[str, Any]] = []
+    _gather(value, key, "", leaves, rows, depth)
+    fields = tuple((name, as_text(leaf)) for name, leaf in leaves if leaf not in (None, ""))
+    if fields:
+        failed = any(is_error(name, leaf) for name, leaf in leaves)
+        yield (record := Record(fields, owner=owner, is_error=failed))
+        owner = next((f for f in fields if f[0].lower().endswith("id")), record.name or owner)
+    for name, row in rows:
+        yield from _json_records(row, name, owner, depth + 1)
+
+
+def _gather(
+    value: Any,
+    key: str,
+    parent: str,
+    leaves: list[tuple[str, Any]],
+    rows: list[tuple[str, Any]],
+    depth: int,
+) -> None:
+    """Sort a value into the fields of its own record and the rows that are records themselves."""
+    if not isinstance(value, dict | list):
+        # A key as plain as "code" means little without the object around it.
+        leaves.append((f"{parent}.{key}" if parent and key in _PLAIN_KEYS else key, value))
+    elif depth >= DEEPEST:
+        return
+    elif isinstance(value, list):
+        for child in value:
+            if (pair := _key_and_value(child)) is not None:
+                _gather(pair[1], pair[0], "", leaves, rows, depth + 1)
+            elif isinstance(child, dict | list):
+                rows.append((key, child))
+            else:
+                leaves.append((key, child))
+    elif len(value) > 1 and all(isinstance(child, dict) for child in value.values()):
+        rows += ((key, _with_key(name, row)) for name, row in value.items())
+    else:
+        for name, child in value.items():
+            _gather(child, name, key if leaves else "", leaves, rows, depth + 1)
+
+
+_PLAIN_KEYS = {"id", "code", "message", "type", "value", "name"}
+
+
+def _with_key(key: str, row: dict[str, Any]) -> dict[str, Any]:
+    return row if key in row.values() else {"key": key, **row}
+
+
+def _key_and_value(row: Any) -> tuple[str, Any] | None:
+    """Attributes often come as a list of {"key": ..., "value": {"stringValue": ...}}."""
+    if not (isinstance(row, dict) and len(row) <= 3 and "key" in row and "value" in row):
+        return None
+    value = row["value"]
+    is_wrapped = isinstance(value, dict) and len(value) == 1
+    return as_text(row["key"]), next(iter(value.values())) if is_wrapped else value

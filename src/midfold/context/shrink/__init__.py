@@ -1,0 +1,63 @@
+"""Makes an oversized text fit, keeping its structure and the parts that stand out."""
+
+from collections.abc import Callable
+
+from midfold.context.shrink.structured import JsonShrinker, lossless_forms
+from midfold.context.shrink.text import TextShrinker
+from midfold.context.tokens import Count, estimate
+from midfold.context.wording import parse_json
+
+# No tokenizer packs more than this into a token on average, so longer text need not be counted.
+MOST_CHARACTERS_PER_TOKEN = 16
+
+
+def shrink(text: str, max_tokens: int, count: Count = estimate, ref: str | None = None) -> str:
+    """At most `max_tokens` of `text`. With a `ref`, a last line says how to read all of it."""
+    fits = _fitting(max_tokens, count)
+    if fits(text):
+        return text
+    pointer = f'\n[shrunk; recall ref="{ref}" reads all {len(text):,} characters]' if ref else ""
+    if (value := parse_json(text)) is not None:
+        for form in lossless_forms(value):
+            if fits(form):
+                return form
+        sample = JsonShrinker(value)
+        if found := _most_detailed(lambda d: sample.at(d) + pointer, max_tokens, fits):
+            return found
+    lines = TextShrinker(text)
+    found = _most_detailed(lambda d: lines.at(d) + pointer, max_tokens, fits)
+    return found or _most_detailed(lambda d: f"{text[: d - 1]}…{ref or ''}", max_tokens, fits)
+
+
+def shrink_arguments(text: str, max_tokens: int, count: Count, ref: str) -> str:
+    """Providers parse a call's arguments, so an object must stay an object."""
+    value = parse_json(text)
+    if not isinstance(value, dict):
+        return shrink(text, max_tokens, count, ref)
+    sample = JsonShrinker({**value, "…": f"shrunk; recall {ref}"})
+    return _most_detailed(sample.at, max_tokens, _fitting(max_tokens, count)) or "{}"
+
+
+def longest_start(text: str, max_tokens: int, count: Count) -> str:
+    fits = _fitting(max_tokens, count)
+    return text if fits(text) else _most_detailed(lambda d: text[:d], max_tokens, fits)
+
+
+def _fitting(max_tokens: int, count: Count) -> Callable[[str], bool]:
+    longest = MOST_CHARACTERS_PER_TOKEN * max_tokens
+    return lambda text: len(text) <= longest and count(text) <= max_tokens
+
+
+def _most_detailed(at: Callable[[int], str], max_tokens: int, fits: Callable[[str], bool]) -> str:
+    """Bisect over detail, which is roughly a length in characters. Empty if nothing fits."""
+    best = at(1)
+    if not fits(best):
+        return ""
+    low, high = 1, MOST_CHARACTERS_PER_TOKEN * max_tokens
+    while high - low > 1 + low // 50:
+        middle = min((low + high) // 2, max(4 * low, 2 * max_tokens))
+        if fits(candidate := at(middle)):
+            best, low = candidate, middle
+        else:
+            high = middle
+    return best

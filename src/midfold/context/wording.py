@@ -1,0 +1,64 @@
+"""What the engine can tell from text alone: where it divides, and what reads as an error."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+ERROR = re.compile(
+    r"(?<![a-z])(?:err(?:or)?|fail(?:ed|ure)?|fatal|panic|exception|traceback|critical|denied"
+    r"|refused|timed? ?out|unavailable|exceeded|exhausted)(?![a-z])"
+    r"|(?-i:[a-z](?:Error|Exception)\b)",
+    re.IGNORECASE,
+)
+_NO_ERROR = re.compile(
+    r"""\w*(?:error|fail|exception)\w*\W{1,6}(?:false|null|none|0|""|'')(?!\w)|\b(?:0|no) \w+""",
+    re.IGNORECASE,
+)
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_BREAK = re.compile(
+    r"""(?<=[}\]]), ?(?=[{\[])|(?<!\d\.)(?<=[.!?])\s+(?=\S)|(?<=[\u3002\uff01\uff1f])|\\n"""
+)
+LONGEST_SEGMENT = 400
+
+
+def reads_as_error(text: str) -> bool:
+    return bool(ERROR.search(text) and ERROR.search(_NO_ERROR.sub("", text)))
+
+
+def parse_json(text: str) -> dict[str, Any] | list[Any] | None:
+    """A JSON object or array, or JSON Lines as an array."""
+    text = text.strip()
+    if text[:1] not in ("{", "[") or text[-1:] not in ("}", "]"):
+        return None
+    try:
+        try:
+            parsed: dict[str, Any] | list[Any] = json.loads(text)
+        except ValueError:
+            parsed = [json.loads(line) for line in text.split("\n") if line.strip()]
+    except (ValueError, RecursionError):
+        return None
+    return parsed
+
+
+def segments(text: str, split_over: int = LONGEST_SEGMENT) -> Iterator[str]:
+    """Lines, with long ones cut at sentences or records. Joined, they give the text back."""
+    for line in _LINE.findall(text):
+        if len(line) <= split_over:
+            yield line
+            continue
+        start = 0
+        for end in (*(found.end() for found in _BREAK.finditer(line)), len(line)):
+            while start < end:
+                stop = end
+                if end - start > LONGEST_SEGMENT:
+                    limit = start + LONGEST_SEGMENT
+                    stop = line.rfind(" ", start + LONGEST_SEGMENT // 2, limit) + 1 or limit
+                yield line[start:stop]
+                start = stop
+
+
+def one_line(text: str, limit: int) -> str:
+    """Text on one line, so that it cannot pose as another line of a note."""
+    line = " ".join(text[: 4 * limit].split())
+    return line if len(line) <= limit and len(text) <= 4 * limit else line[: limit - 1] + "…"
