@@ -46,7 +46,12 @@ def fail(status, message="", *, retry_after=None):
 
 
 class Provider:
-    """`bind_thinking` refuses an Anthropic thinking block once anything before it has changed."""
+    """`bind_thinking` refuses an Anthropic thinking block once anything before it has changed.
+
+    With `late_overflow` set, a Responses stream opens as usual and reports an overflow as an event.
+    """
+
+    late_overflow = False
 
     def __init__(self, script="OK.", *, window=1_000_000, latency=0, bind_thinking=False):
         self.script = script
@@ -106,6 +111,8 @@ class Provider:
             request.tokens = count_request(request)
             if request.tokens > self.window:
                 request.status, request.overflowed = 400, True
+                if self.late_overflow and api.name == "responses" and body.get("stream"):
+                    return 200, {}, list(api.stream_overflow(request, self.window))
                 return 400, {}, api.overflow(request.tokens, self.window)
             reply = self._next_reply(request)
         except (Rejected, KeyError, TypeError) as error:

@@ -3,7 +3,16 @@
 from itertools import pairwise
 
 from tests.support.provider_chat import ROLES, Chat
-from tests.support.provider_wire import Call, Message, Rejected, event, pieces, read_parts, require
+from tests.support.provider_wire import (
+    Call,
+    Message,
+    Rejected,
+    Reply,
+    event,
+    pieces,
+    read_parts,
+    require,
+)
 
 TEXT_TYPES = {"input_text", "output_text"}
 
@@ -82,6 +91,12 @@ class Responses:
         events.append(("completed", {"response": response}))
         for number, (kind, data) in enumerate(events):
             yield event({"type": f"response.{kind}", "sequence_number": number, **data})
+
+    def stream_overflow(self, request, window):
+        yield next(self.stream(request, self.respond(request, Reply(), 0)))
+        yield event(
+            {"type": "error", "sequence_number": 1, **self.overflow(request.tokens, window)}
+        )
 
 
 def output_items(reply, serial):
