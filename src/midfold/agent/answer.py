@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+UNVERIFIED = " [unverified]"  # follows each id or figure that failed its check
+
 
 @dataclass(frozen=True)
 class Usage:

@@ -21,7 +21,8 @@ MAX_NAME_LENGTH = 200
 _FORMAT = [
     [
         """CREATE TABLE saved_conversations (
-            name TEXT PRIMARY KEY, parent TEXT, trace_ids TEXT, created DOUBLE PRECISION NOT NULL
+            name TEXT PRIMARY KEY, parent TEXT, created DOUBLE PRECISION NOT NULL,
+            trace_ids TEXT, remembers BIGINT NOT NULL
         )""",
         "CREATE INDEX saved_conversations_by_parent ON saved_conversations (parent)",
         """CREATE TABLE saved_turns (
@@ -34,7 +35,8 @@ _FORMAT = [
 ]
 _SUMMARIES = """
     SELECT c.name, (SELECT question FROM saved_turns WHERE conversation = c.name AND number = 1),
-           count(t.id), c.created, coalesce(max(t.updated), c.created), c.trace_ids, c.parent
+           count(t.id), c.created, coalesce(max(t.updated), c.created), c.trace_ids, c.parent,
+           c.remembers
     FROM saved_conversations c LEFT JOIN saved_turns t ON t.conversation = c.name
     WHERE {} GROUP BY c.name ORDER BY 5 DESC
 """
@@ -49,6 +51,7 @@ class Conversation:
     updated: float
     trace_ids: tuple[str, ...] | None  # None: about every stored trace
     parent: str | None  # set for a subagent's
+    remembers: bool  # whether it reads and writes long-term memory
 
 
 @dataclass(frozen=True)
@@ -88,21 +91,22 @@ class Conversations:
         )
         return [_turn(row) for row in rows]
 
-    def open(self, name: str | None, trace_ids: Collection[str] | None = None) -> Conversation:
-        """Start a conversation or find it again. `trace_ids` join those that it is about."""
+    def open(
+        self, name: str | None, trace_ids: Collection[str] | None = None, remembers: bool = True
+    ) -> Conversation:
+        """Start a conversation or find it again. `trace_ids` join those that it is about.
+
+        Memory, once off, stays off: or else a later turn would index the earlier ones.
+        """
         name = f"{date.today()}-{secrets.token_hex(3)}" if name is None else _checked(name)
 
         def work(transaction: Transaction) -> None:
             _insert(transaction, name, parent=None)
             if trace_ids is not None:
-                where = "WHERE name = ?"
-                [(old,)] = transaction.execute(
-                    f"SELECT trace_ids FROM saved_conversations {where}", [name]
-                )
-                scope = json.dumps(sorted({*json.loads(old or "[]"), *trace_ids}))
-                transaction.execute(
-                    f"UPDATE saved_conversations SET trace_ids = ? {where}", [scope, name]
-                )
+                _widen(transaction, name, trace_ids)
+            if not remembers:
+                sql = "UPDATE saved_conversations SET remembers = 0 WHERE name = ?"
+                transaction.execute(sql, [name])
 
         self._database.write(work)
         return self.get(name)
@@ -163,8 +167,9 @@ def _checked(name: str) -> str:
 
 
 def _insert(transaction: Transaction, name: str, parent: str | None) -> bool:
-    sql = "INSERT INTO saved_conversations VALUES (?, ?, NULL, ?) ON CONFLICT DO NOTHING"
-    return bool(transaction.execute(f"{sql} RETURNING name", [name, parent, time.time()]))
+    sql = "INSERT INTO saved_conversations VALUES (?, ?, ?, NULL, ?) ON CONFLICT DO NOTHING"
+    values = [name, parent, time.time(), int(parent is None)]
+    return bool(transaction.execute(f"{sql} RETURNING name", values))
 
 
 def _widen(transaction: Transaction, name: str, trace_ids: Collection[str]) -> None:
@@ -176,9 +181,10 @@ def _widen(transaction: Transaction, name: str, trace_ids: Collection[str]) -> N
 
 
 def _conversation(row: Row) -> Conversation:
-    name, title, turns, created, updated, scope, parent = row
+    name, title, turns, created, updated, scope, parent, remembers = row
     trace_ids = tuple(json.loads(scope)) if scope else None
-    return Conversation(name, json.loads(title or '""'), turns, created, updated, trace_ids, parent)
+    title = json.loads(title) if title else ""
+    return Conversation(name, title, turns, created, updated, trace_ids, parent, bool(remembers))
 
 
 def _turn(row: Row) -> Turn:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 
 @dataclass(frozen=True)
@@ -83,3 +83,14 @@ def as_json(event: Event) -> dict[str, Any]:
     if isinstance(event, Subagent) and event.event:
         fields["event"] = as_json(event.event)
     return fields
+
+
+def from_json(saved: dict[str, Any]) -> Event:
+    fields = dict(saved)
+    kind = {each.__name__: each for each in get_args(Event)}[fields.pop("type")]
+    if fields.get("event"):
+        fields["event"] = from_json(fields["event"])
+    if "folds" in fields:
+        fields["folds"] = tuple(Fold(**fold) for fold in fields["folds"])
+    event: Event = kind(**fields)
+    return event

@@ -17,6 +17,7 @@ _NAME = (
     r"|(?:api|access|account|private|secret|signing|subscription)[-_. ]?key"
     r"|[?&](?:key|sig|signature))"
 )
+_PASSWORD = r"(?:passw(?:or)?d|pwd|secret)"  # Unlike "token", it is never a metric or prose.
 _WELL_KNOWN = (
     r"\b(?:sk|pk|rk)[-_][A-Za-z0-9_-]{16,}",
     r"\b(?:gh[pousr]|github_pat|hf|lsv2|gsk|npm)_[A-Za-z0-9_]{20,}",
@@ -29,11 +30,12 @@ _WELL_KNOWN = (
 RULES = (
     (rf'(?i)({_NAME}"\s*:\s*\[?\s*")(?:[^"\\]|\\[^"]|\\"[^,:}}\]"\\])+', rf"\1{MASK}"),
     (rf'(?i)({_NAME}\\+"\s*:\s*\[?\s*\\+")[^"\\]+', rf"\1{MASK}"),  # JSON inside a JSON string
-    (rf'(?i)({_NAME}\\*"\s*:\s*)-?[0-9][0-9.]*', r"\1null"),
+    (rf'(?i)({_PASSWORD}\\*"\s*:\s*)-?[0-9][0-9.]*', r"\1null"),
     (rf"(?i)({_NAME}'?\s*[:=]\s*\[?')[^'\"\\]+", rf"\1{MASK}"),
     (rf'(?i)({_NAME} ?= ?\\*")[^"\\\s,:}}\]][^"\\]*', rf"\1{MASK}"),
     (r'(?i)((?:authorization|cookie) ?[:=] ?)[^"\\\s\[][^"\\\n]*', rf"\1{MASK}"),
-    (rf"(?i)({_NAME}(?: ?= ?|: ))[^\"'\\\s&,;\[{{]{{4,}}", rf"\1{MASK}"),
+    (rf"(?i)({_NAME} ?= ?|{_PASSWORD}: )[^\"'\\\s&,;\[{{]{{4,}}", rf"\1{MASK}"),
+    (rf"(?i)({_NAME}: )[^\"'\\\s&,;\[{{]{{12,}}", rf"\1{MASK}"),
     (r"(?i)(\bbearer )[A-Za-z0-9._~+/=-]{12,}", rf"\1{MASK}"),
     (r'(://[^\s/:@"\\]*:)[^\s/@"\\]+@', rf"\1{MASK}@"),
     ("|".join(_WELL_KNOWN), MASK),

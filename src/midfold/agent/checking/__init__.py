@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-from midfold.agent.answer import Answer
+from midfold.agent.answer import UNVERIFIED, Answer
 from midfold.agent.checking.figures import Figures, claimed_figures
 from midfold.agent.checking.ids import Mention, find_span, find_trace, mentions
 from midfold.traces.span import Span
 from midfold.traces.store.base import Selection, SpanStore
-
-UNVERIFIED = " [unverified]"
 
 
 @dataclass(frozen=True)

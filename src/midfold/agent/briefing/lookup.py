@@ -1,0 +1,189 @@
+"""Looks up whatever a question names: an id, a service, a span name, a kind, an attribute.
+
+It knows the data's own words and no question's wording. It saves the model a call or two, and
+a small model the chance to get them wrong.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from midfold.agent.briefing import sentences
+from midfold.agent.briefing.attributes import keys_asked_for, occurs, pair, values_of
+from midfold.agent.briefing.summary import Summary
+from midfold.agent.checking.ids import Mention, find_span, find_trace, mentions
+from midfold.traces.span import Span
+from midfold.traces.store.base import Group, GroupBy, Selection, SpanStore
+from midfold.traces.wording import counted, duration, quote, word
+
+LONGEST_LIST = 3
+MOST_SUBJECTS = 3
+SAMPLED_SPANS = 3_000
+_COLUMNS: tuple[GroupBy, ...] = ("service", "name", "model", "kind")
+# The summary has these right. An attribute of the same name is on some spans only.
+_SUMMARISED = ("error", "model", "input", "output", "duration", "agent", "tool")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The spans that have a value which the question names."""
+
+    column: GroupBy
+    group: Group
+    names: list[Group]
+    slowest: list[Span]
+    failed: list[Span]
+
+    @classmethod
+    def load(cls, store: SpanStore, column: GroupBy, group: Group) -> "Subject":
+        condition: dict[str, Any] = {column: group.value}
+
+        def members(errors_only: bool) -> list[Span]:
+            selection = Selection(errors_only=errors_only, **condition)  # It matches parts too.
+            spans = store.find(selection, order="slowest", limit=200)
+            return [span for span in spans if getattr(span, column) == group.value]
+
+        names = [] if column == "name" else store.groups("name", Selection(**condition), limit=500)
+        return cls(column, group, names, members(False), members(True) if group.errors else [])
+
+    def lines(self, length: int) -> Iterator[str]:
+        group, title = self.group, f"{self.column} {word(self.group.value or '')}"
+        counts = f"{counted(group.spans, 'span')}, {group.errors:,} failed"
+        if group.spans == 1:
+            yield from (f"One span has {title}: {sentences.described(s)}." for s in self.slowest)
+            return
+        total, mean = duration(group.duration_ns), duration(group.duration_ns / group.spans)
+        yield f"With {title}: {counts}, {total} in total, {mean} on average."
+        if self.names:
+            yield f"Their names: {sentences.tally(self.names, length + 1)}."
+        slowest = [sentences.timed(span) for span in self.slowest[:length]]
+        yield from sentences.ranked(f"Slowest with {title}:", slowest)
+        # Of each sort of failure, the quickest: the others are likely to be waiting for it.
+        failures = {sentences.failure(span): span for span in self.failed}
+        for failure, span in islice(reversed(failures.items()), min(length, 2)):
+            yield f"{sentences.named(span)} {failure}."
+
+
+class Lookup:
+    def __init__(self, summary: Summary, question: str, cited: Sequence[str]) -> None:
+        """`cited` is the spans of the last answer, which a follow-up calls "it"."""
+        self._summary = summary
+        self._store = summary.store
+        self._question = question[:2_000]
+        self._cited = cited
+
+    def text(self, max_tokens: int) -> str:
+        return sentences.within(max_tokens, self._lines, LONGEST_LIST)
+
+    def _lines(self, length: int) -> Iterator[str]:
+        for mention, span in self._ids:
+            yield from self._span(span, length) if span else self._other_id(mention, length)
+        if not self._ids:
+            for subject in self._subjects:
+                yield from subject.lines(length)
+            yield from self._attributes_in_focus(length)
+            yield from self._attributes_overall(length)
+
+    @cached_property
+    def _ids(self) -> list[tuple[Mention, Span | None]]:
+        found = {each.id: each for each in islice(mentions(self._question), 8)}
+        spans = ((each, find_span(self._store, each)) for each in found.values())
+        return [(each, span) for each, span in spans if span or self._is_id(each)][:MOST_SUBJECTS]
+
+    def _is_id(self, mention: Mention) -> bool:
+        """A model's or a service's name can look like an id too."""
+        values = (group.value or "" for by in _COLUMNS for group in self._summary.groups(by))
+        return mention.looks_like_id and not any(mention.word in value for value in values)
+
+    @cached_property
+    def _subjects(self) -> list[Subject]:
+        """Where one value is part of another that the question names, the longer is meant."""
+        lower = self._question.lower()
+        found = [
+            (set(range(*match.span())), column, group)
+            for column in _COLUMNS
+            for group in self._summary.groups(column)
+            if len(value := group.value or "") > 1 and (match := occurs(value, lower))
+        ]
+        found.sort(key=lambda each: -len(each[0]))
+        named = [each[1:] for each in found if not any(each[0] < other[0] for other in found)]
+        return [Subject.load(self._store, *each) for each in named[:MOST_SUBJECTS]]
+
+    def _span(self, span: Span, length: int) -> Iterator[str]:
+        halves = self._store.find(Selection([span.trace_id], [span.span_id]), order="slowest")[:3]
+        yield from (f"{sentences.described(half)}." for half in halves)
+        family = list(self._store.outlines(Selection([span.trace_id])))
+        parent = next((each for each in family if each.span_id == span.parent_id), None)
+        yield f"Its parent is {sentences.named(parent)}." if parent else "It has no parent."
+        children = {each.span_id: each.name for each in family if each.parent_id == span.span_id}
+        names = Counter(children.values()).most_common(length)
+        listed = "".join(f"; {count} named {quote(name)}" for name, count in names)
+        yield f"It has {counted(len(children), 'child span')}{listed}."
+        yield f"It has kind={word(span.kind)} trace_id={word(span.trace_id)}"
+        values = {key: value for half in reversed(halves) for key, value in values_of(half).items()}
+        if asked := keys_asked_for(self._question, values, loosely=True)[:length]:
+            yield from (pair(key, values[key], 150 * length) for key in asked)
+        else:
+            yield from (pair(key, value, 80) for key, value in islice(values.items(), 4 * length))
+
+    def _other_id(self, mention: Mention, length: int) -> Iterator[str]:
+        if trace_id := find_trace(self._store, mention):
+            yield f"About trace {word(trace_id)} alone:"
+            yield Summary(self._store.within([trace_id])).text(200 * length)
+        elif holders := self._store.find(Selection(text=mention.word), limit=length):
+            yield from (f"{mention.word} occurs in {sentences.named(span)}." for span in holders)
+        else:
+            yield f"There is no span or trace with the id {mention.word}."
+
+    def _attributes_in_focus(self, length: int) -> Iterator[str]:
+        lines: dict[tuple[str, str], str] = {}
+        focus = [(label, span, values_of(span)) for label, span in self._focus]
+        known = dict.fromkeys([*(key for _, _, values in focus for key in values), *self._holders])
+        asked = keys_asked_for(self._question, known, loosely=True)
+        for label, span, values in focus:
+            if keys := [key for key in asked if key in values][:2]:
+                pairs = " ".join(pair(key, values[key], 100 * length) for key in keys)
+                line = f"{label}{sentences.named(span)} has {pairs}"
+                lines.setdefault((span.span_id, pairs), line)
+        return islice(lines.values(), length + 1)
+
+    @cached_property
+    def _focus(self) -> list[tuple[str, Span]]:
+        """The spans that a question with no id is likely to be about."""
+        named = [("", span) for subject in self._subjects for span in subject.slowest[:2]]
+        cited = self._store.find(Selection(span_ids=self._cited[:1]), order="slowest", limit=2)
+        return named or [
+            *(("The span of the last answer, ", span) for span in cited),
+            *(("The slowest span, ", span) for span in self._summary.slowest[:1]),
+            *(("The failed span, ", span) for _, span in self._summary.causes[:1]),
+        ]
+
+    def _attributes_overall(self, length: int) -> Iterator[str]:
+        is_all = self._summary.totals.spans <= SAMPLED_SPANS
+        scope = "all spans" if is_all else f"the newest {SAMPLED_SPANS:,} spans"
+        for key, holders in self._holders.items():
+            counts = Counter(pair(key, value, 80) for value, _ in holders)
+            if len(counts) > length and all(type(value) in (int, float) for value, _ in holders):
+                value, span = max(holders, key=lambda holder: holder[0])
+                highest = pair(key, value, 80)
+                yield f"Over {scope}, the highest {highest} is on {sentences.named(span)}."
+            if len(counts) < len(holders) or len(holders) <= length:
+                common = counts.most_common(length + 1)
+                listed = ", ".join(f"{text} on {counted(n, 'span')}" for text, n in common)
+                rest = len(counts) - len(common)
+                yield f"Over {scope}: {listed}" + (f", and {rest} more." if rest else ".")
+
+    @cached_property
+    def _holders(self) -> dict[str, list[tuple[Any, Span]]]:
+        """For each key that the question asks for, its values and the spans that have them."""
+        holders = defaultdict(list)
+        for span in self._store.find(order="newest", limit=SAMPLED_SPANS):
+            for key, value in values_of(span).items():
+                holders[key].append((value, span))
+        keys = keys_asked_for(
+            self._question, sorted(holders.keys() - _SUMMARISED, key=lambda k: (len(k), k))
+        )
+        return {key: holders[key] for key in keys[:1]}

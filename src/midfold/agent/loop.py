@@ -1,0 +1,167 @@
+"""One question's trip through pydantic-ai's agent loop, with the guards around it."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pydantic_ai
+from pydantic_ai import Agent, RunContext, RunUsage, UsageLimits
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.exceptions import UsageLimitExceeded
+from pydantic_ai.messages import (
+    FunctionToolCallEvent,
+    FunctionToolResultEvent,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+)
+from pydantic_ai.settings import ModelSettings
+
+from midfold.agent import prompts
+from midfold.agent.answer import Answer, Usage
+from midfold.agent.events import Listener, Rejected, Text, ToolCalled, ToolReturned
+from midfold.agent.masking_model import MaskingModel
+from midfold.agent.models import OpenModel, explain_failure
+from midfold.agent.tools import Result, Tool
+from midfold.agent.turn import Limits
+from midfold.errors import MidfoldError
+
+pydantic_ai.BANNER_ENABLED = False
+os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+
+MAX_REPEATS = 2
+
+
+@dataclass
+class Loop:
+    model: OpenModel
+    tools: Sequence[Tool]
+    engine: AbstractCapability[None]
+    limits: Limits
+    check: Callable[[str, list[ModelMessage]], Answer]
+    emit: Listener
+    save: Callable[[list[ModelMessage]], None]  # is given the turn's messages, as they grow
+    stream: bool
+
+    def __post_init__(self) -> None:
+        self._usage = RunUsage()
+        self._messages: list[ModelMessage] = []
+        self._tool_calls = self._repeats = 0
+        self._signatures: set[str] = set()
+        self._steps = 0  # replies that called tools
+        self._most_steps = self.limits.steps
+
+    @property
+    def usage(self) -> Usage:
+        used = self._usage
+        return Usage(used.requests, self._tool_calls, used.input_tokens, used.output_tokens)
+
+    async def run(self, history: list[ModelMessage], request: ModelRequest) -> Answer:
+        """An answer that fails its check goes back to the model once."""
+        try:
+            async with asyncio.timeout(self.limits.seconds):
+                answer = await self._answer(history, request)
+                if answer.unverified:
+                    self.emit(Rejected(answer.unverified))
+                    correction = prompts.correction(answer.unverified)
+                    answer = await self._answer(history, ModelRequest.user_text_prompt(correction))
+        except TimeoutError:
+            raise MidfoldError(f"There was no answer within {self.limits.seconds:g} s.") from None
+        except UsageLimitExceeded:
+            raise MidfoldError(f"The limit of {self.limits.tokens:,} tokens was reached.") from None
+        except Exception as error:
+            if failure := explain_failure(error, self.model):
+                raise failure from error
+            raise
+        return replace(answer, usage=self.usage)
+
+    async def _answer(self, history: list[ModelMessage], request: ModelRequest) -> Answer:
+        messages = self._messages
+        messages.append(request)
+        async with self._agent().iter(
+            message_history=history + messages,
+            usage=self._usage,
+            usage_limits=UsageLimits(request_limit=None, total_tokens_limit=self.limits.tokens),
+        ) as run:
+            async for node in run:
+                if Agent.is_model_request_node(node):
+                    if messages[-1].kind == "response":
+                        messages.append(node.request)
+                    self.save(messages)
+                    if self.stream:
+                        async with node.stream(run.ctx) as events:
+                            await self._show(events)
+                elif Agent.is_call_tools_node(node):
+                    messages.append(node.model_response)
+                    self._count_step(node.model_response)
+                    async with node.stream(run.ctx) as events:
+                        await self._show(events)
+        assert run.result
+        self.save(messages)
+        return await asyncio.to_thread(self.check, run.result.output.strip(), history + messages)
+
+    def _agent(self) -> Agent[None, str]:
+        return Agent(
+            MaskingModel(self.model.model) if self.model.is_hosted else self.model.model,
+            instructions=prompts.INSTRUCTIONS,
+            tools=[self._offered(tool) for tool in self.tools],
+            capabilities=[self.engine],
+            model_settings=self._settings,
+            retries={"tools": self.limits.steps + 1},
+        )
+
+    def _settings(self, context: RunContext[None]) -> ModelSettings:
+        if self._steps >= self._most_steps:
+            return {**self.model.settings, "tool_choice": "none"}
+        return self.model.settings
+
+    def _count_step(self, response: ModelResponse) -> None:
+        self._steps += bool(response.tool_calls)
+        if self._steps > self._most_steps:
+            what = "repeating one call" if self._repeats >= MAX_REPEATS else "calling tools"
+            raise MidfoldError(
+                f"The model kept {what} and gave no answer, so it was stopped after "
+                f"{self._steps} steps. Ask a narrower question, or use another model."
+            )
+
+    def _offered(self, tool: Tool) -> pydantic_ai.Tool[None]:
+        async def call(**arguments: Any) -> str:
+            result = self._refusal(tool, arguments) or await tool.call(arguments)
+            text = result.text + (prompts.LAST_STEP if self._steps >= self._most_steps else "")
+            if result.is_error:
+                raise pydantic_ai.ToolFailed(text)
+            return text
+
+        return pydantic_ai.Tool.from_schema(call, tool.name, tool.description, tool.parameters)
+
+    def _refusal(self, tool: Tool, arguments: dict[str, Any]) -> Result | None:
+        """A repeated call is not run, and after a second one the model must answer."""
+        signature = json.dumps([tool.name, arguments], sort_keys=True)
+        if signature not in self._signatures:
+            self._signatures.add(signature)
+            return None
+        self._repeats += 1
+        if self._repeats >= MAX_REPEATS:
+            self._most_steps = self._steps
+        return Result(prompts.REPEATED_CALL, is_error=True)
+
+    async def _show(self, events: AsyncIterable[object]) -> None:
+        async for event in events:
+            match event:
+                case PartStartEvent(part=TextPart(content=text)) if text:
+                    self.emit(Text(text))
+                case PartDeltaEvent(delta=TextPartDelta(content_delta=text)) if text:
+                    self.emit(Text(text))
+                case FunctionToolCallEvent(part=call):
+                    self._tool_calls += 1
+                    self.emit(ToolCalled(call.tool_call_id, call.tool_name, call.args_as_dict()))
+                case FunctionToolResultEvent(part=part):
+                    text, failed = str(part.content), part.outcome != "success"
+                    self.emit(ToolReturned(part.tool_call_id, part.tool_name, text, failed))

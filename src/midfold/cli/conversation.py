@@ -1,0 +1,77 @@
+"""What `ask`, `chat` and `demo` share: their options, and setting up an analyst."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from midfold import home
+from midfold.cli.output import err, warn
+
+if TYPE_CHECKING:
+    from midfold.agent.analyst import Analyst
+
+Paths = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[PATH...]",
+        help="Trace files or folders to import. The conversation is then about these only.",
+    ),
+]
+SessionOption = Annotated[
+    str | None,
+    typer.Option("--session", metavar="NAME", help="The conversation to start or resume."),
+]
+ModelOption = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="local, local:FILE.gguf or PROVIDER:NAME. Default: MIDFOLD_MODEL, else local.",
+    ),
+]
+BaseUrlOption = Annotated[
+    str | None,
+    typer.Option("--base-url", metavar="URL", help="A compatible server, for --model openai:NAME."),
+]
+WindowOption = Annotated[
+    int | None,
+    typer.Option("--window", metavar="TOKENS", min=1, help="The size of the model's window."),
+]
+NoMemoryFlag = Annotated[
+    bool, typer.Option("--no-memory", help="Neither read nor write long-term memory.")
+]
+
+
+@contextmanager
+def open_analyst(
+    paths: list[str] | None,
+    session: str | None,
+    model: str | None,
+    base_url: str | None,
+    window: int | None,
+    no_memory: bool,
+) -> Iterator["Analyst"]:
+    """A bad name or path is reported before the model is loaded, which takes far longer."""
+    from midfold.agent.analyst import Analyst, Workspace
+    from midfold.agent.conversations import Conversations
+    from midfold.agent.models import open_model
+    from midfold.cli.import_ import progress_bar
+    from midfold.memory.settings import open_memory
+    from midfold.store import open_database
+    from midfold.traces.importing import import_paths
+    from midfold.traces.store import open_spans
+
+    with ExitStack() as stack:
+        spans = stack.enter_context(open_spans())
+        database = stack.enter_context(closing(open_database(home.store_location())))
+        trace_ids = None
+        if paths:
+            with progress_bar() as progress:
+                trace_ids = import_paths(spans, paths, warn, progress).trace_ids
+        elif not spans.totals().spans:
+            warn("No traces are stored yet. Name a trace file, or run `midfold import PATH`.")
+        conversation = Conversations(database).open(session, trace_ids, remembers=not no_memory)
+        opened = stack.enter_context(open_model(model, base_url, window, progress=err))
+        yield Analyst(Workspace(opened, spans, database, open_memory(database)), conversation.name)

@@ -1,0 +1,12 @@
+import pytest
+
+from midfold.traces.store import open_spans
+from tests.agent.shop import SPANS
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """A store that no test writes to."""
+    with open_spans(tmp_path_factory.mktemp("shop")) as store:
+        store.add(SPANS, source="test")
+        yield store
