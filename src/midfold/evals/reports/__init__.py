@@ -1,0 +1,1 @@
+"""The results of a run, as figures, JSON, a terminal table and a web page."""

@@ -1,0 +1,32 @@
+"""The one hook that every strategy runs behind: the whole history in, what to send out."""
+
+from abc import ABC, abstractmethod
+
+from midfold.evals.probes import Json
+from midfold.evals.transcript import Transcript
+
+
+class Strategy(ABC):
+    """Serves one conversation."""
+
+    replayed = 40  # How many of the requests before a probe it is given first.
+
+    def __init__(self, transcript: Transcript, budget: int) -> None:
+        self.transcript = transcript
+        self.budget = budget
+        self.room = budget - transcript.overhead()  # What the messages may take.
+        self.tools: list[Json] = []  # The recall tool, if it has one.
+
+    @abstractmethod
+    def fit(self, messages: list[Json]) -> list[Json]: ...
+
+    def replay(self, messages: list[Json]) -> list[Json]:
+        """Fit a request that comes before the probe, and whose view no model will read."""
+        return self.fit(messages)
+
+    def recall(self, arguments: Json) -> str:
+        return ""
+
+    def explain(self, position: int) -> str | None:
+        """What the last view did with this message, if the strategy can say."""
+        return None
