@@ -1,4 +1,4 @@
-"""Search time at 100,000 stored messages: python benchmarks/memory_speed.py DATA
+"""Search time at 100,000 stored messages: python -m benchmarks.memory_speed DATA
 
 The messages are LoCoMo's dialogues and the agents' conversations in DATA, tool output included,
 repeated with fresh ids. Repetition makes every word commoner than in real use, which is slower.
@@ -12,10 +12,12 @@ import random
 import re
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 
 from midfold.memory import Memory
+from tests.support.postgres import running_postgres
 
 ID = re.compile(r"\b(?=[A-Za-z_]*\d)\w{6,}\b")
 
@@ -62,23 +64,30 @@ def report(name, call, arguments):
     print(f"{name:34} p50 {median(times):5.1f} ms   p95 {quantiles(times, n=20)[-1]:5.1f} ms")
 
 
+@contextmanager
+def empty_store(postgres):
+    if postgres:
+        with running_postgres() as server:
+            yield server.new_database()
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, "memory.db")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--messages", type=int, default=100_000)
-    parser.add_argument("--store", help="an empty store to use in place of a temporary file")
+    parser.add_argument("--postgres", action="store_true", help="on a throwaway server")
     arguments = parser.parse_args()
     rng = random.Random(0)
     conversations, questions, requests = load(arguments.data)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Memory(arguments.store or f"{folder}/m.db") as memory,
-    ):
+    with empty_store(arguments.postgres) as store, Memory(store) as memory:
         started = time.perf_counter()
         ids = fill(memory, conversations, arguments.messages, rng)
         print(f"stored {arguments.messages:,} messages in {time.perf_counter() - started:.0f} s")
-        if not arguments.store:
-            print(f"file: {Path(folder, 'm.db').stat().st_size / 1e6:.0f} MB")
+        if not arguments.postgres:
+            print(f"file: {store.stat().st_size / 1e6:.0f} MB")
         report("search: questions", memory.search, rng.choices(questions, k=300))
         report("search: whole user messages", memory.search, rng.choices(requests, k=300))
         report("search: ids", memory.search, rng.choices(ids, k=100))

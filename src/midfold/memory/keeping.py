@@ -7,8 +7,8 @@ from itertools import islice
 
 from midfold.errors import MidfoldError
 from midfold.memory.entry import Entry, is_name
-from midfold.memory.shelves import PAGE, Analysed, Shelves, analyse, placeholders
-from midfold.store.database import Transaction
+from midfold.memory.shelves import PAGE, Analysed, Shelves, analyse
+from midfold.store.database import Transaction, placeholders
 
 
 def keep(shelves: Shelves, entry: Entry, supersedes: str | None = None) -> str:

@@ -1,32 +1,32 @@
 """From a query to candidates: which terms count for how much, and which entries to score."""
 
-import heapq
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from midfold.memory.shelves import Shelves, placeholders
+from midfold.memory.shelves import Shelves
 from midfold.memory.words import is_identifier
+from midfold.store.database import placeholders
 
 MOST_TERMS = 48
 # Keys read for one query on one shelf. It bounds the time, however large memory grows.
-KEY_BUDGET = 40_000
-MOST_KEYS_A_TERM = 8_000
+KEY_BUDGET = 12_000
+MOST_KEYS_A_TERM = 4_000
+MOST_TOGETHER = 5
 ID_WEIGHT = 3.0
 REACH = 4  # messages on either side that lend credit
 
 _FRAGMENT = re.compile(r".*\d.*|[a-f]+")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Term:
     text: str
     weight: float
-    share: float  # of the entries searched that hold it
-    keys: list[int]  # of those entries: the newest only, unless `complete`
-    complete: bool
+    keys: dict[range, list[int]]  # of the entries that hold it, by shelf, the newest first
+    cut_short: list[range]  # the shelves that have more
     needle: str  # how it appears in a candidate's terms
     is_id: bool
 
@@ -52,68 +52,59 @@ def look_up(shelves: Shelves, ranges: Sequence[range], words: Sequence[str]) -> 
 
 def _look_up(shelves: Shelves, ranges: Sequence[range], word: str, limit: int) -> Term:
     needle = f" {word} "
-    found = [shelves.index.with_terms([word], keys, limit) for keys in ranges]
-    if not any(found) and len(word) >= 4 and _FRAGMENT.fullmatch(word):
+    found = {keys: shelves.index.with_terms([word], keys, limit) for keys in ranges}
+    if not any(found.values()) and len(word) >= 4 and _FRAGMENT.fullmatch(word):
         needle = word
-        found = [shelves.index.with_fragment(word, keys, limit) for keys in ranges]
+        found = {keys: shelves.index.with_fragment(word, keys, limit) for keys in ranges}
     total = max(1, sum(map(len, ranges)))
     # A term that fills its limit is taken to be as frequent in the older entries.
     holders = sum(
-        len(some) if len(some) < limit else limit * len(keys) / (keys.stop - min(some))
-        for some, keys in zip(found, ranges, strict=True)
+        len(some) if len(some) < limit else limit * len(keys) / (keys.stop - some[-1])
+        for keys, some in found.items()
     )
     rarity = 1 + math.log(1 + (total - holders + 0.5) / (holders + 0.5))
     is_id = is_identifier(word)
     return Term(
         text=word,
         weight=rarity * (ID_WEIGHT if is_id else 1),
-        share=holders / total,
-        keys=[key for some in found for key in some],
-        complete=all(len(some) < limit for some in found),
+        keys=found,
+        cut_short=[keys for keys, some in found.items() if len(some) == limit],
         needle=needle,
         is_id=is_id,
     )
 
 
 def promising(
-    shelves: Shelves, ranges: Sequence[range], terms: Sequence[Term], count: int, hidden: set[int]
+    shelves: Shelves, keys: range, terms: Sequence[Term], count: int, hidden: set[int]
 ) -> list[int]:
-    """The `count` keys on each shelf that hold the weightiest terms; the newer among equals."""
+    """The `count` keys of one shelf that hold the weightiest terms; the newer among equals."""
     totals: dict[int, float] = {}
     for term in terms:
         weight = term.weight
-        for key in term.keys:
+        for key in term.keys[keys]:
             totals[key] = totals.get(key, 0.0) + weight
-    for key, weight in _older_matches(shelves, ranges, terms, count):
+    for key, weight in _older_matches(shelves, keys, terms, count):
         totals[key] = max(totals.get(key, 0.0), weight)
     for key in hidden:
         totals.pop(key, None)
-    return [
-        key
-        for keys in ranges
-        for _, key in heapq.nlargest(
-            count, [(total, key) for key, total in totals.items() if keys.start <= key < keys.stop]
-        )
-    ]
+    return sorted(totals, key=totals.__getitem__, reverse=True)[:count]
 
 
 def _older_matches(
-    shelves: Shelves, ranges: Sequence[range], terms: Sequence[Term], count: int
-) -> list[tuple[int, float]]:
-    """Entries that hold the rarest terms together, which are too old for a common term's keys."""
-    present = [term for term in terms if term.keys and term.needle != term.text]
-    rarest = sorted(present, key=lambda term: term.share)
-    found: list[tuple[int, float]] = []
+    shelves: Shelves, keys: range, terms: Sequence[Term], count: int
+) -> Iterator[tuple[int, float]]:
+    """Entries that hold the rarest terms together, but are too old to be among a term's keys."""
+    whole = [term for term in terms if term.keys[keys] and term.needle != term.text]
+    rarest = sorted(whole, key=lambda term: term.weight, reverse=True)[:MOST_TOGETHER]
     for size in range(2, len(rarest) + 1):
-        if all(term.complete for term in rarest[:size]):
-            continue
-        words = [term.text for term in rarest[:size]]
-        weight = sum(term.weight for term in rarest[:size])
-        keys = [key for keys in ranges for key in shelves.index.with_terms(words, keys, count)]
-        if not keys:
-            break
-        found += [(key, weight) for key in keys]
-    return found
+        together = rarest[:size]
+        if cut_short := [term.keys[keys][-1] for term in together if keys in term.cut_short]:
+            older = range(keys.start, max(cut_short))
+            found = shelves.index.with_terms([term.text for term in together], older, count)
+            if not found:
+                return
+            weight = sum(term.weight for term in together)
+            yield from ((key, weight) for key in found)
 
 
 def with_neighbours(shelves: Shelves, keys: Sequence[int]) -> list[Candidate]:

@@ -13,12 +13,13 @@ from midfold.memory.transcript import Transcripts
 from midfold.memory.words import query_terms
 from midfold.store import Location, open_database
 from midfold.store.database import Database
+from midfold.store.log import LogStore
 
 if TYPE_CHECKING:
     from midfold.memory.embeddings import Meanings
 
 DEFAULT_SCOPE = "default"
-SEEDS = 60  # entries of each shelf that are scored with their neighbours, at the least
+SEEDS = 40  # entries of each shelf that are scored with their neighbours, at the least
 LONGEST_QUERY = 20_000
 
 
@@ -134,6 +135,9 @@ class Memory:
                 known[signature] = min(findings, key=lambda finding: finding.date)
         return known
 
+    def get(self, id: str) -> Entry | None:
+        return self._shelves.get(id) if is_name(id) else None
+
     def entries(
         self, kind: Kind | None = None, conversation: str | None = None, limit: int | None = None
     ) -> list[Entry]:
@@ -159,11 +163,14 @@ class Memory:
             raise MidfoldError("`forget` takes an entry's id, or a conversation's name.")
         if not is_name(name):
             return 0
-        entry = self._shelves.get(name) if conversation is None else None
-        if entry:
+        log = LogStore(self._database)  # Sessions may keep theirs in the same store.
+        if conversation is None and (entry := self.get(name)):
             count = keeping.erase_entry(self._shelves, entry)
         else:
+            if self.entries(conversation=name, limit=1):
+                log.forget(name)
             count = keeping.erase_conversation(self._shelves, name)
+        log.forget_quoted_memories()
         self._database.purge()  # Even for nothing: an earlier purge may have been interrupted.
         return count
 
@@ -196,7 +203,12 @@ class Memory:
         exclude: str | None,
     ) -> list[Scored]:
         hidden = self._shelves.keys_from(exclude) if exclude and is_name(exclude) else set()
-        seeds = lookup.promising(self._shelves, ranges, terms, max(SEEDS, 2 * limit), hidden)
+        count = max(SEEDS, 2 * limit)
+        seeds = [
+            key
+            for keys in ranges
+            for key in lookup.promising(self._shelves, keys, terms, count, hidden)
+        ]
         candidates = lookup.with_neighbours(self._shelves, [*seeds, *nearness])
         return rank([each for each in candidates if each.key not in hidden], terms, nearness)
 

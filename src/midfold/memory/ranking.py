@@ -3,63 +3,67 @@
 The constants were tuned with `benchmarks/memory_recall.py`, on its first three conversations.
 """
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from midfold.memory.lookup import Candidate, Term
+from midfold.memory.lookup import REACH, Candidate, Term
 
-# What a term is worth to a message, by how many messages later (or earlier) than the term it comes.
-CREDIT = {-4: 0.4, -3: 0.4, -2: 0.4, -1: 0.4, 1: 0.4, 2: 0.5, 3: 0.4, 4: 0.4}
-ANSWER_CREDIT = 0.9  # to the message after a question, which seldom repeats the question's words
+NEARBY_CREDIT = 0.45  # for a term that a message lacks, but one within reach holds
+ANSWER_CREDIT = 0.9  # for a term of the question just before it, which an answer seldom repeats
 KEPT_BOOST = 1.25  # someone chose to keep a note or a finding
 ID_BONUS = 2.0  # more than words can score, so that whatever holds an id comes first
 MEANING_WEIGHT = 0.6  # of the nearest embedding, against the best lexical score
 
+Held = frozenset[Term]
 
-@dataclass(frozen=True)
-class Scored:
-    candidate: Candidate
+
+class Scored(NamedTuple):
     score: float
-    matched: list[Term]
+    candidate: Candidate
+    matched: Held
 
 
 def rank(
     candidates: Sequence[Candidate], terms: Sequence[Term], nearness: Mapping[int, float]
 ) -> list[Scored]:
-    """Best first. A message with no term of its own, and no nearness in meaning, is no hit."""
-    matched = {
-        each.key: [t for t in terms if t.keys and t.needle in each.terms] for each in candidates
+    """Best first, then newest. With no term of its own and no nearness, an entry is no hit."""
+    held = {
+        each.key: frozenset([term for term in terms if term.needle in each.terms])
+        for each in candidates
     }
-    credit = _credit_from_neighbours(candidates, matched)
-    lexical = {}
+    threads: dict[str | None, dict[int, Candidate]] = {}
     for each in candidates:
-        if own := matched[each.key]:
-            worth = credit.get((each.conversation, each.position), {})
-            lexical[each.key] = sum((worth | {term.text: term.weight for term in own}).values())
+        if each.position is not None and held[each.key]:
+            threads.setdefault(each.conversation, {})[each.position] = each
+    lexical = {
+        each.key: _weight(held[each.key]) + _credit(each, threads.get(each.conversation, {}), held)
+        for each in candidates
+        if held[each.key]
+    }
     best = max(lexical.values(), default=1.0)
     scored = []
     for each in candidates:
         score = lexical.get(each.key, 0.0) / best + MEANING_WEIGHT * nearness.get(each.key, 0.0)
         if score > 0 and not each.superseded_by:
-            ids = sum(term.is_id for term in matched[each.key])
-            scored.append(Scored(each, score * _prior(each) + ID_BONUS * ids, matched[each.key]))
+            ids = sum(term.is_id for term in held[each.key])
+            scored.append(Scored(score * _prior(each) + ID_BONUS * ids, each, held[each.key]))
     return sorted(scored, key=lambda hit: (hit.score, hit.candidate.key), reverse=True)
 
 
-def _credit_from_neighbours(
-    candidates: Sequence[Candidate], matched: Mapping[int, list[Term]]
-) -> dict[tuple[str | None, int | None], dict[str, float]]:
-    credit: dict[tuple[str | None, int | None], dict[str, float]] = {}
-    for each in candidates:
-        if each.position is None or not matched[each.key]:
-            continue
-        for distance, share in CREDIT.items():
-            lent = ANSWER_CREDIT if distance == 1 and each.asks else share
-            worth = credit.setdefault((each.conversation, each.position + distance), {})
-            for term in matched[each.key]:
-                if worth.get(term.text, 0.0) < lent * term.weight:
-                    worth[term.text] = lent * term.weight
-    return credit
+def _credit(message: Candidate, thread: Mapping[int, Candidate], held: Mapping[int, Held]) -> float:
+    if message.position is None:
+        return 0.0
+    own = held[message.key]
+    previous = thread.get(message.position - 1)
+    asked = held[previous.key] if previous and previous.asks else own
+    reach = range(message.position - REACH, message.position + REACH + 1)
+    nearby = own.union(*[held[thread[at].key] for at in reach if at in thread])
+    return ANSWER_CREDIT * _weight(asked - own) + NEARBY_CREDIT * _weight(nearby - asked - own)
+
+
+def _weight(terms: Held) -> float:
+    return math.fsum([term.weight for term in terms])  # exact, so a set's order breaks no tie
 
 
 def _prior(candidate: Candidate) -> float:

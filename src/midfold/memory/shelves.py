@@ -5,14 +5,14 @@ of a range cannot cross a scope, and a few notes cannot be crowded out by a mass
 """
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 from midfold.memory.entry import Entry, digest
 from midfold.memory.words import is_identifier, terms
-from midfold.store.database import Database, Document, Row, Transaction
+from midfold.store.database import Database, Document, Row, TextIndex, Transaction, placeholders
 
 Shelf = Literal["tool", "said", "kept"]
 SHELVES: tuple[Shelf, ...] = ("tool", "said", "kept")
@@ -66,16 +66,21 @@ def shelf_of(entry: Entry) -> Shelf:
     return "tool" if entry.source == "tool" else "said"
 
 
-def placeholders(values: Collection[object]) -> str:
-    return ", ".join("?" * len(values)) or "NULL"
+def prepare(database: Database) -> TextIndex:
+    index = database.text_index("memory")
+    database.migrate("memory", [[*TABLES, *index.schema]])
+    return index
+
+
+def scopes(database: Database) -> list[str]:
+    return [scope for (scope,) in database.read("SELECT DISTINCT scope FROM memory_shelves")]
 
 
 class Shelves:
     def __init__(self, database: Database, scope: str) -> None:
         self.database = database
         self.scope = scope
-        self.index = database.text_index("memory")
-        database.migrate("memory", [[*TABLES, *self.index.schema]])
+        self.index = prepare(database)
 
     def ranges(self) -> dict[Shelf, range]:
         """The keys given out so far."""

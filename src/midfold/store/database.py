@@ -5,7 +5,7 @@ BYTEA, `ON CONFLICT` and `RETURNING`. Text that may hold a NUL or a lone surroga
 ASCII JSON or as bytes.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from midfold.errors import MidfoldError
@@ -45,10 +45,10 @@ class TextIndex(Protocol):
         """Each document must be exactly as it was added."""
 
     def with_terms(self, terms: Sequence[str], keys: range, limit: int) -> list[int]:
-        """The highest keys whose documents hold all of `terms`."""
+        """The keys of the documents that hold all of `terms`, from the highest down."""
 
     def with_fragment(self, fragment: str, keys: range, limit: int) -> list[int]:
-        """The highest keys whose documents hold an id with these three or more characters."""
+        """The same, for documents with an id that contains these three or more characters."""
 
 
 @runtime_checkable
@@ -72,6 +72,10 @@ class Database(Protocol):
         """Wipe what was deleted from the bytes on disk, as far as a client can."""
 
     def close(self) -> None: ...
+
+
+def placeholders(values: Collection[object]) -> str:
+    return ", ".join("?" * len(values))
 
 
 def apply_steps(transaction: Transaction, part: str, steps: Sequence[Sequence[str]]) -> None:

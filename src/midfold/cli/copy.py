@@ -1,0 +1,120 @@
+"""`midfold copy`: copy the embedded home to the stores that the environment names."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+from midfold import home
+from midfold.agent.conversations import Conversations
+from midfold.cli.main import new_app
+from midfold.cli.output import JsonFlag, err, out, print_json
+from midfold.errors import MidfoldError
+from midfold.memory import Memory
+from midfold.memory.shelves import prepare, scopes
+from midfold.store import open_database
+from midfold.store.copying import copy_table
+from midfold.store.database import Database
+from midfold.store.log import LogStore
+from midfold.traces.store import open_spans
+from midfold.traces.store.copying import copy_spans
+
+# What is copied row for row: its name in the report, its table and the table's key.
+TABLES = [
+    ("conversations", "saved_conversations", ["name"]),
+    ("turns", "saved_turns", ["id"]),
+    ("log_messages", "log_messages", ["conversation", "digest"]),
+    ("log_states", "log_states", ["conversation", "digest", "kind"]),
+    ("forgotten_ids", "memory_forgotten", ["scope", "conversation", "id"]),
+]
+
+app = new_app()
+
+
+class Tally(NamedTuple):
+    what: str
+    expected: int
+    arrived: int
+
+
+@app.command()
+def copy(as_json: JsonFlag = False) -> None:
+    """Copy this home's conversations and memory to $MIDFOLD_STORE, and its spans to
+    $MIDFOLD_TRACES, and verify the counts. The home stays as it is. Safe to repeat.
+    """
+    moves = [
+        (copy_store, home.data_folder() / "midfold.db", home.store_location()),
+        (copy_traces, home.data_folder() / "traces", home.traces_location()),
+    ]
+    moves = [move for move in moves if Path(move[2]).absolute() != move[1].absolute()]
+    if not moves:
+        raise typer.BadParameter(
+            "Set MIDFOLD_STORE, MIDFOLD_TRACES or both to where the copy goes."
+        )
+    if not any(origin.exists() for _, origin, _ in moves):
+        raise MidfoldError(
+            f"There is nothing to copy in {home.data_folder()}. Is MIDFOLD_HOME right?"
+        )
+    counts = {}
+    for move, origin, target in moves:
+        for what, expected, arrived in move(origin, target) if origin.exists() else ():
+            label = what.replace("_", " ")
+            if arrived != expected:
+                raise MidfoldError(
+                    f"The copy has {arrived:,} of {expected:,} {label}. "
+                    "Stop whatever writes to either store, and copy again."
+                )
+            counts[what] = arrived
+            if not as_json:
+                out.print(f"{arrived:>11,}  {label}")
+    if as_json:
+        print_json(counts)
+    else:
+        out.print("Copied and verified.")
+
+
+def copy_store(path: Path, location: str) -> Iterator[Tally]:
+    with closing(open_database(path)) as origin, closing(open_database(location)) as target:
+        for database in (origin, target):
+            for create_tables in (Conversations, LogStore, prepare):
+                create_tables(database)
+        refuse_clashes(origin, target)
+        for what, table, key in TABLES:
+            yield Tally(what, *copy_table(origin, target, table, key))
+        yield copy_memory(origin, target)
+
+
+def refuse_clashes(origin: Database, target: Database) -> None:
+    """Two people's conversations of one name must not be spliced together."""
+    sql = "SELECT name, created FROM saved_conversations"
+    there = dict(target.read(sql))
+    for name, created in origin.read(sql):
+        if there.get(name, created) != created:
+            raise MidfoldError(
+                f"The target has another conversation named {name!r}, so nothing was copied. "
+                "Delete one of the two with `midfold sessions NAME --delete`."
+            )
+
+
+def copy_memory(origin: Database, target: Database) -> Tally:
+    """Entry by entry, since each backend builds a search index of its own."""
+    expected = arrived = 0
+    for scope in scopes(origin):
+        here, there = Memory(origin, scope), Memory(target, scope)
+        there.restore(here.export())
+        ids = {entry.id for entry in here.export()}
+        expected += len(ids)
+        arrived += sum(entry.id in ids for entry in there.export())
+    return Tally("memory_entries", expected, arrived)
+
+
+def copy_traces(folder: Path, location: str) -> Iterator[Tally]:
+    with open_spans(folder) as origin, open_spans(location) as target, err.status("Copying spans"):
+        copied = copy_spans(origin, target)
+        tallies = [
+            Tally("spans", origin.totals().spans, copied.spans),
+            Tally("annotations", len(origin.annotations()), copied.annotations),
+        ]
+    yield from tallies
