@@ -9,10 +9,12 @@ import typer
 import uvicorn
 
 from midfold.cli.main import new_app
+from midfold.cli.mcp import MaxTokens
 from midfold.cli.output import err
 from midfold.errors import MidfoldError
 from midfold.server.app import create_app
 from midfold.server.guard import is_loopback
+from midfold.server.mcp_http import DEFAULT_MAX_TOKENS
 from midfold.traces.store import open_spans
 
 OTLP_PORT = 4318  # where exporters send by default
@@ -32,8 +34,9 @@ def serve(
         str | None,
         typer.Option(envvar="MIDFOLD_TOKEN", help="The secret that every client must send."),
     ] = None,
+    mcp_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
 ) -> None:
-    """Serve the web page, the OTLP receiver (/v1/traces) and MCP over HTTP."""
+    """Serve the web page, the OTLP receiver (/v1/traces) and MCP (/mcp)."""
     if not token and not is_loopback(host):
         raise typer.BadParameter(
             f"{host} can be reached from other machines, so it needs a token. Set MIDFOLD_TOKEN.",
@@ -43,7 +46,10 @@ def serve(
         raise typer.BadParameter("use ASCII letters, digits and punctuation.", param_hint="--token")
     with listen(host, port) as listener, open_spans() as store:
         config = uvicorn.Config(
-            create_app(store, token), log_level="warning", ws="none", timeout_graceful_shutdown=10
+            create_app(store, token, mcp_tokens),
+            log_level="warning",
+            ws="none",
+            timeout_graceful_shutdown=10,
         )
         name = f"[{host}]" if ":" in host else host
         address = f"http://{name}:{listener.getsockname()[1]}"

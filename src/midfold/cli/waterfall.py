@@ -9,7 +9,7 @@ from rich.text import Text
 from midfold.cli.output import out
 from midfold.traces.analysis.errors import cascades
 from midfold.traces.analysis.patterns import gist
-from midfold.traces.analysis.pruning import Branch, by_interest, prune
+from midfold.traces.analysis.pruning import Branch, by_interest, flaws, prune
 from midfold.traces.analysis.timing import critical_path
 from midfold.traces.analysis.tree import Node, Tree, depth_first
 from midfold.traces.wording import counted, duration, moment, one_line
@@ -65,6 +65,8 @@ def _print_heading(tree: Tree, nodes: list[Node], layout: Layout) -> None:
         message = one_line(gist(origin.span.status_message)[:300])
         place = f"Errors begin at {origin.label}, span {one_line(origin.span.span_id)}"
         out.print(f"{place}: {message}" if message else place, style="red", soft_wrap=True)
+    if broken := flaws(nodes):
+        out.print(f"Flawed records: {broken}", style="yellow", soft_wrap=True)
     out.print()
 
 

@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from midfold.server.guard import HEALTH_PATH, Guard
+from midfold.server.mcp_http import DEFAULT_MAX_TOKENS, McpEndpoint
 from midfold.server.receiver import Receiver
 from midfold.server.receiver_wire import failure
 from midfold.traces.store.base import SpanStore
@@ -18,13 +19,17 @@ from midfold.traces.store.base import SpanStore
 Lifespan = Callable[[], AbstractAsyncContextManager[object]]
 
 
-def create_app(store: SpanStore, token: str | None = None) -> Starlette:
+def create_app(
+    store: SpanStore, token: str | None = None, mcp_tokens: int = DEFAULT_MAX_TOKENS
+) -> Starlette:
     """Without a token, the application answers only to loopback names."""
+    mcp = McpEndpoint(store, mcp_tokens)
     routes: list[BaseRoute] = [
         Route(HEALTH_PATH, health),
         Route("/v1/traces", Receiver(store).export, methods=["POST"]),
+        Route("/mcp", mcp, methods=["POST"]),
     ]
-    lifespans: list[Lifespan] = []
+    lifespans: list[Lifespan] = [mcp.lifespan]
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:

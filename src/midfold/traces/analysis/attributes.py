@@ -52,6 +52,10 @@ def reason(attributes: Attributes) -> str | None:
     )
 
 
+def is_turned_away(attributes: Attributes) -> bool:
+    return _first(attributes, STATUS_KEYS).startswith(("429", "5"))
+
+
 def fill_in_reasons(store: SpanStore, forest: Iterable[Tree]) -> None:
     mute = [
         n for tree in forest for n in tree.nodes if n.span.is_error and not n.span.status_message

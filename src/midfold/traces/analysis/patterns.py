@@ -47,7 +47,8 @@ def name_pattern(name: str) -> str:
 @lru_cache(maxsize=4096)
 def message_pattern(message: str | None) -> str:
     """HTTP statuses stay, since 404 and 503 are different faults."""
-    return _IN_MESSAGES.sub(lambda found: found["kept"] or "#", gist(message)[:LONGEST_PATTERN])
+    text = gist(message)[: LONGEST_PATTERN * 5]
+    return _IN_MESSAGES.sub(lambda found: found["kept"] or "#", text)[:LONGEST_PATTERN]
 
 
 def gist(message: str | None) -> str:

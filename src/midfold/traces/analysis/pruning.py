@@ -1,7 +1,7 @@
 """Chooses the spans of a large trace that are worth showing, and accounts for the others."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -16,6 +16,7 @@ REPEATED = 5
 SMALL_TREE = 20
 ERRORS_TRACED = 5
 LONGEST_ERROR_PATH = 10
+DEEP = 40  # Deeper spans wait, so that one long chain does not crowd out all else.
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,18 @@ class Branch:
     def notes(self) -> list[str]:
         notes = []
         if self.twins:
-            total = duration(sum(twin.duration_ns for twin in self.twins))
-            notes.append(f"+{len(self.twins):,} more like it, {total} in all{_failed(self.twins)}")
+            total = sum(twin.duration_ns for twin in self.twins)
+            time = f", {duration(total)} in all" if total else ""
+            notes.append(f"+{len(self.twins):,} more like it{time}{_failed(self.twins)}")
         if self.hidden:
             notes.append(f"+{counted(len(self.hidden), 'span')} under it{_failed(self.hidden)}")
         return notes
+
+
+def flaws(nodes: list[Node]) -> str:
+    """A count of each sort of broken record, since those that are marked may not be shown."""
+    marks = Counter(mark for node in nodes for mark in node.marks)
+    return ", ".join(f"{mark} ({spans:,})" for mark, spans in marks.most_common())
 
 
 def by_interest(tree: Tree, tops: list[Node]) -> Iterator[Node]:
@@ -56,7 +64,8 @@ def by_interest(tree: Tree, tops: list[Node]) -> Iterator[Node]:
             slowest = max(group, key=lambda node: node.duration_ns)
             for node in group:
                 if len(group) < repeated or node is slowest or node in leads:
-                    rank = leads.get(node, ERRORS_TRACED)
+                    is_deep = node.depth > tops[0].depth + DEEP
+                    rank = leads.get(node, ERRORS_TRACED + is_deep)
                     heapq.heappush(queue, (rank, -node.duration_ns, next(arrival), node))
 
     offer(tops)

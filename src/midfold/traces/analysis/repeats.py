@@ -6,7 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from midfold.traces.analysis.agents import role_of
-from midfold.traces.analysis.attributes import Attributes, attributes_of, target
+from midfold.traces.analysis.attributes import (
+    Attributes,
+    attributes_of,
+    is_turned_away,
+    reason,
+    target,
+)
 from midfold.traces.analysis.finding import Incident
 from midfold.traces.analysis.patterns import gist
 from midfold.traces.analysis.tree import Node, Tree
@@ -47,7 +53,8 @@ def retry_storms(run: list[Node]) -> Iterator[Incident]:
             streaks.append([attempt])
     for streak in streaks:
         if len(streak) >= STORM_ATTEMPTS and not _has_new_input_each_time(streak):
-            yield _storm(streak)
+            failures = [failure for attempt in streak if (failure := _failure(attempt))]
+            yield _storm(streak, failures, gist(failures[0].span.status_message))
 
 
 def _failure(attempt: Node) -> Node | None:
@@ -62,12 +69,10 @@ def _has_new_input_each_time(calls: list[Node]) -> bool:
     return len(inputs) == len(calls) and calls[0].span.kind != "llm"
 
 
-def _storm(attempts: list[Node]) -> Incident:
+def _storm(attempts: list[Node], failures: list[Node], message: str) -> Incident:
     first, last = attempts[0], attempts[-1]
-    failures = [failure for attempt in attempts if (failure := _failure(attempt))]
-    message = gist(failures[0].span.status_message)
     pauses = [max(after.start_ns - before.end_ns, 0) for before, after in pairwise(attempts)]
-    ending = "All failed" if _failure(last) else "Only the last succeeded"
+    ending = "All failed" if len(failures) == len(attempts) else f"{len(failures):,} failed"
     return Incident(
         kind="retry_storm",
         cause="",
@@ -81,11 +86,12 @@ def _storm(attempts: list[Node]) -> Incident:
     )
 
 
-def n_plus_ones(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Incident]:
-    """Remote calls made one after another, where one call could have served for them all.
+def repeated_calls(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Incident]:
+    """N+1: remote calls made one after another, where one could have served for them all.
 
     A name such as `GET` covers unrelated calls, so the longest run at each place is checked
-    against its URLs or statements, and stands for the others there.
+    against its URLs or statements, and stands for the others there. If the calls were turned
+    away, it is a retry storm whose client set no error status.
     """
     places = defaultdict(list)
     for run in runs:
@@ -95,7 +101,12 @@ def n_plus_ones(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Incide
     attributes = attributes_of(store, [node for sample in samples for node in sample])
     for group, sample in zip(places.values(), samples, strict=True):
         asked, count = Counter(target(attributes[node]) for node in sample).most_common(1)[0]
-        if count >= N_PLUS_ONE_CALLS and (asked or _is_remote(sample[0], attributes[sample[0]])):
+        if count < N_PLUS_ONE_CALLS:
+            continue
+        refused = [node for node in sample if is_turned_away(attributes[node])]
+        if len(refused) >= len(sample) - 1:
+            yield _storm(sample, refused, reason(attributes[refused[0]]) or "")
+        elif asked or _is_remote(sample[0], attributes[sample[0]]):
             yield from (_n_plus_one(run, asked) for run in group)
 
 

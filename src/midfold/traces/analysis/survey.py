@@ -11,7 +11,7 @@ from midfold.traces.analysis.attributes import fill_in_reasons
 from midfold.traces.analysis.errors import errors
 from midfold.traces.analysis.finding import Finding, Incident, gather
 from midfold.traces.analysis.outliers import latency_outliers
-from midfold.traces.analysis.repeats import n_plus_ones, retry_storms, sibling_runs
+from midfold.traces.analysis.repeats import repeated_calls, retry_storms, sibling_runs
 from midfold.traces.analysis.timing import TimeSpent, time_by_operation
 from midfold.traces.analysis.tree import Node, trees
 from midfold.traces.analysis.usage import Call, ModelUsage, model_calls, usage_by_model
@@ -55,7 +55,7 @@ class Survey:
             waste = [
                 *loops,
                 *storms,
-                *n_plus_ones(_unclaimed(runs, storms), self.store),
+                *repeated_calls(_unclaimed(runs, storms), self.store),
                 *(growth for calls in self._calls for growth in context_growth(calls)),
             ]
             retried = {node for storm in storms for node in (*storm.culprits, *storm.affected[:-1])}

@@ -15,7 +15,7 @@ from midfold.traces.describe.pages import page_of
 from midfold.traces.store.base import SpanStore
 from midfold.traces.wording import duration, moment, quote, word
 
-LONGEST_PART_TOKENS = 1_000
+PART_TOKENS = 120  # the same for pages of any size, so that an offset always means one place
 
 
 def span(store: SpanStore, id: str, offset: int = 0, *, max_tokens: int) -> str:
@@ -24,7 +24,6 @@ def span(store: SpanStore, id: str, offset: int = 0, *, max_tokens: int) -> str:
     records = records_of(store, tree, target.span_id or tree.root.span.span_id)
     if not records:
         raise MidfoldError(f"The span {word(id)} has just been deleted.")
-    part_tokens = min(max_tokens // 5, LONGEST_PART_TOKENS)
     rows = []
     for number, (node, record) in enumerate(records):
         if number:
@@ -32,7 +31,7 @@ def span(store: SpanStore, id: str, offset: int = 0, *, max_tokens: int) -> str:
         rows += _place(node)
         for entry in contents(record):
             label = entry.group + (f" {word(entry.key)}" if entry.key else "")
-            rows += _value_rows(label, entry.value, part_tokens)
+            rows += value_rows(label, entry.value)
     first = records[0][0]
     whose = "Span" if target.span_id else "That is a trace. Its root span"
     return page_of([f"{whose}: {span_line(first.span, first.marks)}"], rows, offset, max_tokens)
@@ -49,22 +48,23 @@ def _place(node: Node) -> list[str]:
     return [facts, f"parent: {node.parent.label}, parent_id={word(parent.span_id)}"]
 
 
-def _value_rows(label: str, value: Any, part_tokens: int) -> list[str]:
+def value_rows(label: str, value: Any) -> list[str]:
+    """A long value takes several rows."""
     if not isinstance(value, str | list | dict):
         return [f"{label}={json.dumps(value)}"]
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    parts = list(_parts(text, part_tokens))
+    parts = list(_parts(text))
     if len(parts) == 1:
         return [f"{label}={parts[0]}"]
     return [f"{label} (part {at} of {len(parts)})={part}" for at, part in enumerate(parts, 1)]
 
 
-def _parts(text: str, part_tokens: int) -> Iterator[str]:
+def _parts(text: str) -> Iterator[str]:
     """Cut after a space where one is near, so that ids and numbers stay whole."""
     start = 0
     while True:
-        length = part_tokens * 4
-        while length > 1 and estimate(quote(text[start : start + length], None)) > part_tokens:
+        length = PART_TOKENS * 4
+        while length > 1 and estimate(quote(text[start : start + length], None)) > PART_TOKENS:
             length = length * 2 // 3
         end = start + length
         if end < len(text):

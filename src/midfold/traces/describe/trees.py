@@ -6,7 +6,7 @@ from itertools import islice
 
 from midfold.traces.analysis.errors import cascades
 from midfold.traces.analysis.lookup import load_tree, resolve
-from midfold.traces.analysis.pruning import Branch, by_interest, prune
+from midfold.traces.analysis.pruning import Branch, by_interest, flaws, prune
 from midfold.traces.analysis.tree import Node, Tree, depth_first
 from midfold.traces.describe.lines import span_line
 from midfold.traces.describe.lists import SHORTEST_LINE_TOKENS
@@ -39,6 +39,8 @@ def _head(tree: Tree, nodes: list[Node], is_whole: bool) -> list[str]:
         f"{'Trace' if is_whole else 'Part of trace'} {word(tree.trace_id)}: "
         f"{counted(len(nodes), 'span')}, {len(failed):,} with an error, over {duration(elapsed)}."
     ]
+    if broken := flaws(nodes):
+        head.append(f"Flawed records: {broken}.")
     slowest = max(nodes, key=lambda node: node.span.duration_ns or 0)
     if slowest is not nodes[0]:
         head.append(f"Slowest span: {span_line(slowest.span)}")

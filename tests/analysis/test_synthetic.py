@@ -1,0 +1,57 @@
+import pytest
+
+from midfold.traces import synthetic
+from midfold.traces.analysis import KINDS, Survey, scan
+from midfold.traces.importing import import_paths
+
+
+def test_a_seed_gives_the_same_spans_and_another_seed_others():
+    first = list(synthetic.generate(1, 10).spans())
+    assert first == list(synthetic.generate(1, 10).spans())
+    assert not set(first) & set(synthetic.generate(2, 10).spans())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scan_finds_what_was_planted_and_nothing_else(holding, seed):
+    corpus = synthetic.generate(seed, 80)
+    findings = scan(holding(corpus.spans()))
+    assert tuple(finding.kind for finding in findings) == KINDS
+    for planted in corpus.planted:
+        finding = findings[KINDS.index(planted.kind)]
+        assert finding.trace_ids == (planted.trace_id,)
+        assert set(planted.span_ids) <= set(finding.span_ids)
+        if planted.kind == "error":
+            assert finding.span_ids[0] == planted.span_ids[0]
+
+
+def test_healthy_traces_have_no_findings(holding):
+    assert scan(holding(synthetic.generate(1, 300, faults=()).spans())) == []
+
+
+def test_signatures_are_the_same_in_other_traces(holding):
+    corpora = [synthetic.generate(seed, 60) for seed in (1, 2)]
+    store = holding(*(corpus.spans() for corpus in corpora))
+    one, other = (scan(store.within([t.trace_id for t in each.traces()])) for each in corpora)
+    assert [f.signature for f in one] == [f.signature for f in other]
+
+
+def test_a_large_store_is_surveyed_from_its_newest_traces(holding):
+    corpus = synthetic.generate(1, 30, faults=())
+    survey = Survey(holding(corpus.spans()), most_spans=25)
+    newest = {trace.trace_id for trace in list(corpus.traces())[-2:]}
+    assert {tree.trace_id for tree in survey.forest} == newest
+    assert survey.caveat == "Only the newest 2 of 30 traces were read."
+
+
+def test_otlp_reads_back_as_the_same_spans(store, tmp_path):
+    spans = list(synthetic.generate(1, 12).spans())
+    synthetic.write_otlp(spans, tmp_path / "traces.jsonl")
+    import_paths(store, [str(tmp_path / "traces.jsonl")])
+    assert {span[:15] for span in store.find()} == {span[:15] for span in spans}
+
+
+@pytest.mark.parametrize("size", [50, 1001])
+def test_the_big_trace_has_the_size_asked_for_and_one_fault(holding, size):
+    trace = synthetic.big_trace(1, size)
+    assert len(trace.spans) == size
+    assert [finding.span_ids for finding in scan(holding(trace.spans))] == [trace.fault_ids]

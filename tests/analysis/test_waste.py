@@ -1,0 +1,145 @@
+"""Each detector, on faults and on their innocent look-alikes, in conventions of several kinds."""
+
+from random import Random
+
+import pytest
+
+from midfold.traces.analysis import scan
+from tests.analysis.building import in_a_row, span
+
+ROOT = [span("root", ms=100_000)]
+
+
+def llm_calls(sizes, **fields):
+    fields = {"kind": "llm", "model": "m", "input": lambda n: f"prompt {n}", **fields}
+    return in_a_row(len(sizes), "chat", every=20, input_tokens=lambda n: sizes[n], **fields)
+
+
+def steps(count, name="search", start=8, **fields):
+    return in_a_row(count, name, every=20, start=start, **{"kind": "tool", **fields})
+
+
+def wrapped(spans):
+    """Each in a step of its own, as graph frameworks record them."""
+    wrappers = [
+        s._replace(span_id=f"w{s.span_id}", name=f"step {n}", kind="chain", is_error=False)
+        for n, s in enumerate(spans)
+    ]
+    return wrappers + [s._replace(parent_id=f"w{s.span_id}") for s in spans]
+
+
+def words(n):
+    return "abcdefghijklmnopqrstuvwxyz"[n] * 3
+
+
+THINKING = llm_calls([900] * 9)
+FAULTS = {
+    "retry_storm": [
+        in_a_row(6, "charge", error="503"),
+        in_a_row(12, "GET", kind="client", error=lambda n: n < 11 and "timeout"),
+        in_a_row(5, "fetch", kind="tool", input="same", error="busy"),
+        wrapped(in_a_row(6, "charge", error="503")),
+        in_a_row(12, "GET", kind="client", attributes={"http.status_code": 429}),
+    ],
+    "n_plus_one": [
+        in_a_row(12, "SELECT", kind="client"),
+        in_a_row(30, "loadAuthor"),
+        in_a_row(30, "pg", attributes=lambda n: {"db.statement": f"SELECT a WHERE id = {n}"}),
+        in_a_row(15, "GET", attributes=lambda n: {"url.full": f"http://shop/items/{n}?x=y"}),
+        in_a_row(15, "price", kind="tool", input=lambda n: f"item {n}"),
+        wrapped(in_a_row(15, "stock", kind="client")),
+    ],
+    "agent_loop": [
+        THINKING + steps(5, input="q"),
+        THINKING + steps(6, "tool.search", kind="internal", input="q"),
+        THINKING + wrapped(steps(6, input="q")),
+        THINKING + steps(4, input="q") + steps(4, "open", start=14, input="page"),
+        THINKING + steps(9),
+        llm_calls([900] * 9, input="the same"),
+    ],
+    "context_growth": [
+        llm_calls([1000 * 2**n for n in range(6)]),
+        llm_calls([2000 + 3000 * n for n in range(10)], kind="client"),
+        llm_calls([500, 1500, 1450, 4000, 9000, 16000]),
+    ],
+}
+INNOCENT = [
+    in_a_row(30, "query", kind="client", every=0),
+    in_a_row(5, "SELECT", kind="client"),
+    in_a_row(40, "render_row"),
+    in_a_row(20, "queue.dequeue", kind="server"),
+    in_a_row(20, "GET", kind="client", attributes=lambda n: {"http.url": f"/{words(n)}"}),
+    THINKING + steps(9, input=lambda n: f"q{n}"),
+    THINKING + steps(5, "test", input="all") + steps(5, "edit", start=14, input=words),
+    llm_calls([900 + 300 * n for n in range(12)]) + steps(12, input=words),
+    llm_calls([300, 310, 320, 330, 30_000]),
+    llm_calls([40_000] * 6),
+]
+
+
+@pytest.mark.parametrize(
+    ("kind", "spans"), [(kind, spans) for kind, cases in FAULTS.items() for spans in cases]
+)
+def test_a_fault_makes_one_finding(holding, kind, spans):
+    assert [finding.kind for finding in scan(holding(ROOT, spans))] == [kind]
+
+
+@pytest.mark.parametrize("spans", INNOCENT)
+def test_a_look_alike_makes_none(holding, spans):
+    assert scan(holding(ROOT, spans)) == []
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        in_a_row(3, "charge", error=lambda n: n < 2 and "503"),
+        in_a_row(8, "charge", every=0, error="503"),
+        in_a_row(8, "parse", input=words, error="bad row"),
+    ],
+)
+def test_a_retry_or_two_and_failures_side_by_side_are_only_errors(holding, spans):
+    assert [finding.kind for finding in scan(holding(ROOT, spans))] == ["error"]
+
+
+def test_a_model_that_keeps_calling_a_failing_tool_is_a_loop_and_not_a_storm(holding):
+    store = holding(ROOT, THINKING, steps(5, input="q", error="no such file"))
+    assert [finding.kind for finding in scan(store)] == ["error", "agent_loop"]
+
+
+def requests(times, **fields):
+    return [
+        each
+        for n, ms in enumerate(times)
+        for each in (
+            span(f"r{n}", None, 0, ms + 5, name="request", trace=f"t{n}"),
+            span(f"q{n}", f"r{n}", 1, ms, trace=f"t{n}", **{"name": "rank"} | each_of(fields, n)),
+        )
+    ]
+
+
+def each_of(fields, n):
+    return {key: value(n) if callable(value) else value for key, value in fields.items()}
+
+
+def test_an_outlier_is_blamed_on_the_span_that_was_slow_and_not_its_parent(holding):
+    [finding] = scan(holding(requests([20 + n for n in range(30)] + [900])))
+    assert (finding.kind, finding.span_ids) == ("latency_outlier", ("q30", "r30"))
+
+
+def test_a_long_tail_is_not_an_outlier(holding):
+    rng = Random(1)
+    assert scan(holding(requests([200 * rng.lognormvariate(0, 0.9) for _ in range(1000)]))) == []
+
+
+def test_a_long_reply_is_not_an_outlier(holding):
+    times = [400] * 20 + [8000]
+    assert scan(holding(requests(times, kind="llm", output_tokens=lambda n: times[n] // 20))) == []
+
+
+def test_a_slow_address_is_not_an_outlier_among_quick_ones(holding):
+    def address(n):
+        return {"http.url": "https://llm.example/chat" if n == 20 else "http://cache/get"}
+
+    calls = in_a_row(21, "POST", every=0, attributes=address)
+    calls[20] = calls[20]._replace(duration_ns=2 * 10**9)
+    assert scan(holding(ROOT, calls)) == []
