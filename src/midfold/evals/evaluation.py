@@ -71,7 +71,8 @@ def evaluate(
         for choice in choices
     )
     notes = _notes(scores[0].outcomes, _probe_count(cases), budget)
-    return Report(Results(source, budget, answerer and answerer.opened.name, scores, tuple(notes)))
+    model_name = answerer.opened.name if answerer else None
+    return Report(Results(source, budget, model_name, scores, tuple(notes)))
 
 
 def _run(

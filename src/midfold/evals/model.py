@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pydantic_ai import messages as parts
@@ -54,7 +54,7 @@ class CachedModel:
         if rows := self._replies.read("SELECT reply FROM eval_replies WHERE request = ?", [key]):
             text, calls = json.loads(rows[0][0])
             return Message("assistant", text, tuple(Call(**call) for call in calls))
-        if reply := self._request(messages, tools, ModelSettings(**settings)):
+        if reply := self._request(messages, tools, cast(ModelSettings, settings)):
             row = [key, json.dumps([reply.text, list(map(asdict, reply.calls))])]
             insert = "INSERT INTO eval_replies VALUES (?, ?) ON CONFLICT DO NOTHING"
             self._replies.write(lambda transaction: transaction.execute(insert, row))

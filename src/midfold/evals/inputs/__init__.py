@@ -86,7 +86,8 @@ def _grouped(cases: list[Case], sweep: Sequence[int] | None) -> list[Case]:
     """Report each probe under the first N at or above its own turn."""
     lengths = sorted({probe.turns for case in cases for probe in case.probes})
     if sweep is None:
-        ladder = itertools.takewhile(lambda turns: turns < lengths[-1], _ladder())
+        # The last group is as wide as the others, or it would hold too few probes to mean much.
+        ladder = itertools.takewhile(lambda turns: 1.5 * turns <= lengths[-1], _ladder())
         sweep = lengths if len(lengths) <= MAX_POINTS else [*ladder, lengths[-1]]
     if lengths[0] > sweep[-1]:
         raise MidfoldError(f"The first probe comes after {lengths[0]} turns. Ask for more turns.")

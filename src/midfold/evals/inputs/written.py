@@ -55,7 +55,7 @@ class _Loader(yaml.BaseLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
-            mark = self.get_mark()  # type: ignore[no-untyped-call]
+            mark = self.get_mark()
             raise yaml.MarkedYAMLError(problem="aliases are not supported", problem_mark=mark)
         return super().compose_node(parent, index)
 
@@ -93,7 +93,7 @@ def _entries(text: str) -> Iterator[tuple[int, Any]]:
             root = root.value[0][1]
         for node in root.value if isinstance(root, yaml.SequenceNode) else [root]:
             if node.value:
-                yield node.start_mark.line + 1, _Loader("").construct_document(node)  # type: ignore[no-untyped-call]
+                yield node.start_mark.line + 1, _Loader("").construct_document(node)
 
 
 def _probe(fields: Any, position: Position) -> WrittenProbe:

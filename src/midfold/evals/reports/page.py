@@ -36,7 +36,8 @@ def _sections(results: Results) -> Iterator[Content]:
         f"A strategy decays at the first N where it scores under {DECAY_SCORE}%.",
         _summary(results),
     )
-    yield _section("By kind of probe", "Probes passed, over every N.", _kinds(results))
+    if len(results.scores[0].by_kind) > 1:
+        yield _section("By kind of probe", "Probes passed, over every N.", _kinds(results))
     yield _section(
         "By N and the fact's position",
         "Each row is a part of the history; the first is the oldest.",
@@ -44,8 +45,7 @@ def _sections(results: Results) -> Iterator[Content]:
     )
     yield _section(
         "Tokens and cache share",
-        "Mean tokens in a request, then the share of tokens in leading messages that repeat the "
-        "request before, which a prompt cache can serve.",
+        "Mean tokens in a request, and the share that repeats the start of the request before.",
         _costs(results),
     )
     yield _failures(results)

@@ -12,6 +12,7 @@ ORDER = "@@-#####"
 RACK = "R##-@@"
 BUILD = "b-%%%%%%"
 CODE = "E####"
+HOST = "node-%%%%"
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def find_failure(script: Script) -> Failure:
     failed |= {
         "status": "error",
         "code": script.identifier(CODE),
-        "host": script.identifier("node-%%%%"),
+        "host": script.identifier(HOST),
     }
     result = lay_out(chance, asdict(subject), rows)
     position = script.use_tool("find_spans", asdict(subject), result)
