@@ -7,15 +7,16 @@ from itertools import pairwise
 
 from midfold.context.log import Entry, Log
 from midfold.context.records import Record, show_field
-from midfold.context.search import MOST_TERMS, Index, query_terms, words
+from midfold.context.search import MOST_TERMS, Index, is_id, query_terms, words
 from midfold.context.wording import one_line
 
 EXCERPT_CHARACTERS = 420
 MOST_PASSAGES = 3  # from one message
 MOST_RECORDS = 300  # looked at closely in one message
 NEARBY_CREDIT = 0.4  # for a term that is in the rest of the message or in its neighbours
-PHRASE_CREDIT = 0.5  # for two terms that stand side by side, as in the query
-UNKNOWN_CREDIT = 0.3  # a word that was never said is likely a rewording of one that was
+EMPHASIS = 1.5  # on rare terms, so that a name outweighs the stock phrase around it
+PHRASE_CREDIT = 0.25  # for two terms that stand side by side, as in the query
+UNKNOWN_CREDIT = 0.15  # a word that was never said is likely a rewording of one that was
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class Query:
         for term in heapq.nlargest(
             MOST_TERMS, terms, lambda t: index.frequency(t) and index.rarity(t)
         ):
-            is_id = any(map(str.isdigit, term))
             forms = [term] if index.frequency(term) else []
-            if (partial_words or is_id) and (not forms or (is_id and partial_words)):
+            if (partial_words and is_id(term)) or (not forms and (partial_words or is_id(term))):
                 forms += index.completions(term)
-            self.weights |= {form: index.rarity(form) for form in forms}
-            known = max(map(index.rarity, forms), default=0)
-            self.total += known or index.rarity(term) * (1 if is_id else UNKNOWN_CREDIT)
+            weights = {form: index.rarity(form) ** EMPHASIS for form in forms}
+            unknown = index.rarity(term) ** EMPHASIS * (1 if is_id(term) else UNKNOWN_CREDIT)
+            self.weights |= weights
+            self.total += max(weights.values(), default=unknown)
         self.phrases = {pair for pair in pairwise(words(text)) if set(pair) <= self.weights.keys()}
 
     def score(self, text: str, nearby: Iterable[str]) -> float:
@@ -78,21 +79,25 @@ def find(
 
 def _excerpt(entry: Entry, query: Query, index: Index) -> Excerpt:
     nearby = [term for term in query.weights if index.is_near(term, entry.position)]
+    subject = entry.speaker if entry.role == "tool" else ""
     if len(entry.text) <= EXCERPT_CHARACTERS:
         text = one_line(entry.text, EXCERPT_CHARACTERS)
-        return Excerpt(entry, text, query.score(entry.text, nearby))
+        return Excerpt(entry, text, query.score(f"{subject} {entry.text}", nearby))
     records = entry.records
     likely = heapq.nlargest(
-        MOST_RECORDS, range(len(records)), lambda i: query.hint(records[i].text)
+        MOST_RECORDS,
+        range(len(records)),
+        lambda i: (query.hint(records[i].text), records[i].is_error),
     )
-    scores = {i: query.score(records[i].text, nearby) for i in likely}
+    scores = {i: query.score(f"{subject} {records[i].text}", nearby) for i in likely}
     best = heapq.nlargest(MOST_PASSAGES, scores, lambda i: (scores[i], records[i].is_error, -i))
     if not best:
         return Excerpt(entry, "", 0)
-    floor = query.score("", nearby)
+    floor = query.score(subject, nearby)
     close = [i for i in best if scores[i] - floor >= 0.8 * (scores[best[0]] - floor)]
     if entry.role != "tool" and best[0] + 1 < len(records):  # A sentence often leans on the next.
         close = list(dict.fromkeys([best[0], best[0] + 1, *close]))
+    close += [i for i in likely if records[i].is_error and i not in close][:1]
     passages, room = {}, EXCERPT_CHARACTERS
     for number in close:
         passage = _passage(records[number], query)

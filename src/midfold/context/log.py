@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from midfold.context.records import Record, records_of
+from midfold.context.records import Record, records_of, show_call
 from midfold.context.search import Index
 from midfold.context.tokens import Count, message_tokens
 from midfold.formats import detect_format
@@ -25,7 +25,7 @@ class Entry:
     digest: str
     message: Message
     count: Count = field(repr=False)
-    tool: str = ""  # the tools whose results it holds
+    answers: tuple[Call, ...] = ()  # the calls whose results it holds
 
     @property
     def ref(self) -> str:
@@ -39,9 +39,17 @@ class Entry:
     def text(self) -> str:
         return self.message.full_text
 
-    @property
+    @cached_property
     def speaker(self) -> str:
-        return self.tool if self.role == "tool" and self.tool else self.role
+        """Its role or, for a result, the call that it answers, which says what it is about."""
+        if self.role != "tool" or not self.answers:
+            return self.role
+        return ", ".join(map(show_call, self.answers[:3]))
+
+    @property
+    def is_recall(self) -> bool:
+        """A recall or its page, which only echoes other messages."""
+        return any(call.name == "recall" for call in self.answers or self.message.calls)
 
     @cached_property
     def is_request(self) -> bool:
@@ -141,8 +149,8 @@ class Log:
 
     def index(self) -> Index:
         for entry in self.entries[len(self._index) :]:
-            is_echo = entry.tool == "recall" or any(c.name == "recall" for c in entry.message.calls)
-            self._index.add("" if is_echo else entry.text)
+            subject = " ".join(f"{call.name} {call.arguments[:200]}" for call in entry.answers)
+            self._index.add("" if entry.is_recall else f"{subject} {entry.text}")
         return self._index
 
     def _take(self, position: int, messages: Sequence[Any]) -> None:
@@ -171,8 +179,7 @@ class Log:
         step = self.steps.pop() if self._continues_step(message) else Step(())
         waiting = [*step.waiting, *message.calls]
         answered = [take_call(waiting, result.call_id) for result in message.results]
-        tool = ", ".join(dict.fromkeys(call.name for call in answered if call))
-        entry = Entry(len(self.entries), digest, message, self.count, tool)
+        entry = Entry(len(self.entries), digest, message, self.count, tuple(filter(None, answered)))
         self.entries.append(entry)
         self._step_numbers.append(len(self.steps))
         strays = step.has_strays or not all(answered)

@@ -1,30 +1,52 @@
 """Reads a message as records: the values that belong together, each under its key."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from midfold.context.shrink.rows import DEEPEST, is_error
 from midfold.context.wording import one_line, parse_json, reads_as_error, segments
 from midfold.formats.content import as_text
-from midfold.formats.message import Message
+from midfold.formats.message import Call, Message
 
 Field = tuple[str, str]
+
+LABEL_CHARACTERS = 70
 
 _NAME_KEY = re.compile(r"(?:^|[._ ])(?:name|title|label|operation_?name)$", re.IGNORECASE)
 _VALUE = re.compile(
     r"""
     (?P<key>[A-Za-z_][\w.-]{0,40})["']?(?:=|["']:\ ?)
         (?:"(?P<quoted>[^"\n]{1,80})"|'(?P<single>[^'\n]{1,80})'|(?P<bare>[^\s,;)}\]"'{\[]{1,80}))
-    | (?<![\w#$/.@-])(?P<token>
+    | (?<![\w#$/.@-])(?<!\d,)(?P<token>
         (?=[\w#$/.:@~+-]{0,80}?(?:\d|\w[_/@]\w|\w\w\.[a-z]{2}|[a-z][A-Z]|[A-Z]{3}))
         [\w#$/~][\w#/.:@+-]{1,118}\w)
     """,
     re.VERBOSE,
 )
 _LAST_WORDS = re.compile(r"([A-Za-z]{2,}(?: (?:ID|id|code|number))?)(?: is| was| of)?\W{0,6}$")
-_PLAIN = re.compile(r"[^\s\"=|]+")
+_NO_KEYS = {
+    "and",
+    "or",
+    "is",
+    "was",
+    "the",
+    "to",
+    "of",
+    "on",
+    "in",
+    "at",
+    "for",
+    "with",
+    "by",
+    "as",
+}
+_CELL_BORDER = re.compile(r"[|\t]|,(?! )")
+_COLUMN = re.compile(r"[A-Za-z_][\w .()*-]{0,30}")
+_PLAIN = re.compile(r"[^\s\"=,]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +70,31 @@ class Record:
 
 
 def show_field(field: Field, limit: int = 120) -> str:
-    key, value = one_line(field[0], 60), one_line(field[1], limit)
+    key, value = one_line(field[0], 60).replace(" ", "_"), one_line(field[1], limit)
     value = value if _PLAIN.fullmatch(value) else f'"{value}"'
     return f"{key}={value}" if key else value
+
+
+def show_fields(fields: Iterable[Field]) -> str:
+    """`key=value` pairs. The items of a list share their key."""
+    return " ".join(
+        ",".join(
+            show_field(("" if number else key, value)) for number, (_, value) in enumerate(run)
+        )
+        for key, run in groupby(fields, key=itemgetter(0))
+    )
+
+
+def show_call(call: Call) -> str:
+    """The tool's name, with as many of its short arguments as a label has room for."""
+    arguments = parse_json(call.arguments) if len(call.arguments) < 2_000 else None
+    values, room = [], LABEL_CHARACTERS
+    for value in arguments.values() if isinstance(arguments, dict) else ():
+        if isinstance(value, str | int) and 0 < len(text := " ".join(str(value).split())) <= room:
+            values.append(text)
+            room -= len(text) + 8
+    name = one_line(call.name, 64)
+    return f"{name}({', '.join(values)})" if values else name
 
 
 def records_of(message: Message) -> tuple[Record, ...]:
@@ -68,8 +112,15 @@ def _read(text: str, is_prose: bool = False) -> Iterator[Record]:
     if (value := parse_json(text)) is not None:
         yield from _json_records(value, "", None, 0)
         return
+    columns: list[str] = []
     for segment in segments(text, split_over=0) if is_prose else segments(text):
-        if line := " ".join(segment.split()):
+        cells = [cell.strip() for cell in _CELL_BORDER.split(segment.strip().strip("|"))]
+        if len(cells) == len(columns):
+            if any(cell.strip("-:") for cell in cells):
+                row = tuple((key, cell) for key, cell in zip(columns, cells, strict=True) if cell)
+                yield Record(row, is_error=any(is_error(*field) for field in row))
+        elif line := " ".join(segment.split()):
+            columns = cells if len(cells) > 1 and all(map(_COLUMN.fullmatch, cells)) else []
             yield Record(tuple(_text_fields(line)), line, is_error=reads_as_error(line))
 
 
@@ -79,7 +130,8 @@ def _text_fields(line: str) -> Iterator[Field]:
             yield found["key"], found["quoted"] or found["single"] or found["bare"].rstrip(".:")
         else:
             before = _LAST_WORDS.search(line, max(0, found.start() - 40), found.start())
-            yield before[1].replace(" ", "_") if before else "", found["token"]
+            key = before[1].removeprefix("the ").replace(" ", "_") if before else ""
+            yield "" if key in _NO_KEYS else key, found["token"]
 
 
 def _json_records(value: Any, key: str, owner: Field | None, depth: int) -> Iterator[Record]:
@@ -117,7 +169,7 @@ def _gather(
                 rows.append((key, child))
             else:
                 leaves.append((key, child))
-    elif len(value) > 1 and all(isinstance(child, dict) for child in value.values()):
+    elif _is_map_of_rows(value):
         rows += ((key, _with_key(name, row)) for name, row in value.items())
     else:
         for name, child in value.items():
@@ -125,6 +177,12 @@ def _gather(
 
 
 _PLAIN_KEYS = {"id", "code", "message", "type", "value", "name"}
+
+
+def _is_map_of_rows(value: dict[str, Any]) -> bool:
+    if not all(isinstance(row, dict) for row in value.values()):
+        return False
+    return len(value) > 1 or any(key in row.values() for key, row in value.items())
 
 
 def _with_key(key: str, row: dict[str, Any]) -> dict[str, Any]:

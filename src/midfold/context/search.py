@@ -45,6 +45,10 @@ def words(text: str) -> list[str]:
 FILLER = frozenset(words(_FILLER))
 
 
+def is_id(word: str) -> bool:
+    return len(word) >= SHORTEST_PART and any(map(str.isdigit, word))
+
+
 def query_terms(text: str) -> list[str]:
     """The words of a query that carry meaning. A capital letter on its own is a label."""
     labels = {letter.lower() for letter in re.findall(r"(?<=\w )[A-HJ-Z]\b", text)}

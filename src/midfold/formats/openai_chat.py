@@ -25,8 +25,9 @@ ROLES: dict[Any, Role] = {
     "tool": "tool",
     "function": "tool",
 }
+SIGNED_THINKING = "thinking_blocks"  # where gateways such as LiteLLM put Claude's
 # Fields beside the content that a server may put in the prompt.
-PROMPT_FIELDS = ("name", "refusal", "reasoning_content", "reasoning")
+PROMPT_FIELDS = ("name", "refusal", "reasoning_content", "reasoning", SIGNED_THINKING)
 
 
 class OpenAIChat:
@@ -67,7 +68,7 @@ class OpenAIChat:
         return mend_separate_results(step, self.read, _stand_in)
 
     def without_thinking(self, raw: Raw) -> Raw:
-        return {key: value for key, value in raw.items() if key != "reasoning_content"}
+        return {key: value for key, value in raw.items() if key != SIGNED_THINKING}
 
     def tool_schema(self, name: str, description: str, parameters: Raw) -> Raw:
         function = {"name": name, "description": description, "parameters": parameters}

@@ -10,21 +10,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, groupby
+from typing import NamedTuple
 
 from midfold.context.log import Step
 from midfold.context.policies.base import Fold, Middle
 from midfold.context.policies.offers import Offer, offers
 from midfold.context.policies.signals import Features
 from midfold.context.policies.weights import WEIGHTS
-from midfold.context.records import Field, show_field
+from midfold.context.records import Field, show_field, show_fields
 from midfold.context.wording import one_line
 
-CONTINUITY = 1.5  # the worth of the last step before the newest; it falls with each step back
-COMPANION = 0.12  # a field's share in the worth of the best value of its record
-LEAST_WORTH_PER_TOKEN = 0.0004  # below this, free room is worth more: it delays the next fold
+CONTINUITY = 0.6  # the worth of the last step before the newest; it falls with each step back
+COMPANION = 0.05  # a field's share in the worth of the best value of its record
+LEAST_WORTH_PER_TOKEN = 0.0002  # below this, free room is worth more: it delays the next fold
 SHRUNK_TOKENS = 150
 QUOTE_CHARACTERS = 240
 LINE_TOKENS = 2
+LABEL_SHARE = 0.2
+MOST_MISSES = 60  # bids that no longer fit, after which the room counts as full
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,19 @@ class ByValue:
         return Auction(middle, offers(middle, self.weights)).run()
 
 
-# What a bid would gain and cost as things stand, and how to take it.
-Terms = tuple[float, int, Callable[[], None]]
+class Terms(NamedTuple):
+    """What a bid would gain and cost as things stand, and how to take it."""
+
+    gain: float
+    cost: int
+    take: Callable[[], None]
+    label: int = 0  # the tokens that open its message's line, which later bids will share
+
+    @property
+    def worth_per_token(self) -> float:
+        return self.gain / max(1, self.cost + LABEL_SHARE * self.label)
+
+
 Bid = Callable[[], Terms]
 
 
@@ -56,28 +70,34 @@ class Auction:
         for offer in reversed(self._offers):  # Of equal bids, the newest wins.
             self._by_position[offer.entry.position].append(offer)
             if offer.record.quote:
-                self._place(partial(self._quote, offer))
-            self._place_fields(offer)
+                worth = offer.quote_worth + sum(offer.needs.values())
+                self._queue(partial(self._quote, offer), worth / _fewest_tokens(offer.record.quote))
+            for field, need in offer.needs.items() if not offer.entry.is_request else ():
+                # A user's words are quoted or left, never taken apart.
+                self._queue(
+                    partial(self._field, offer, field), need / (2 + _fewest_tokens(field[1]))
+                )
         self._place_step(1)
-        while self._bids:
+        misses = 0
+        while self._bids and misses < MOST_MISSES:
             promised, _, bid = heapq.heappop(self._bids)
-            gain, cost, take = bid()
-            if gain / max(cost, 1) < -promised:  # Earlier choices took some of its worth.
-                self._place(bid)
-            elif cost <= self._room:
-                self._room -= cost
-                take()
+            terms = bid()
+            if terms.worth_per_token < -promised:  # Earlier choices took some of its worth.
+                self._queue(bid, terms.worth_per_token)
+            elif terms.cost + terms.label <= self._room:
+                self._room -= terms.cost + terms.label
+                terms.take()
+            else:
+                misses += 1
         return self._fold()
 
     def _place(self, bid: Bid) -> None:
-        gain, cost, _ = bid()
-        if gain / max(cost, 1) >= LEAST_WORTH_PER_TOKEN:
-            heapq.heappush(self._bids, (-gain / max(cost, 1), next(self._order), bid))
+        self._queue(bid, bid().worth_per_token)
 
-    def _place_fields(self, offer: Offer) -> None:
-        if not offer.entry.is_request:  # A user's words are quoted or left, never taken apart.
-            for field in offer.needs:
-                self._place(partial(self._field, offer, field))
+    def _queue(self, bid: Bid, promise: float) -> None:
+        """The promise may be too high: a bid is priced exactly once it reaches the top."""
+        if promise >= LEAST_WORTH_PER_TOKEN:
+            heapq.heappush(self._bids, (-promise, next(self._order), bid))
 
     def _place_step(self, age: int) -> None:
         if age <= len(self._middle.steps):
@@ -95,16 +115,20 @@ class Auction:
         gain = sum(self._need(offer, f) for f in fields)
         if chosen and not offer.record.quote:
             gain += COMPANION * max(offer.needs.get(f, 0) for f in chosen) / len(chosen)
-        cost = sum(self._middle.count(f" {show_field(f)}") for f in fields) + self._opening(offer)
+        keys = {key for key, _ in chosen}
+        texts = (f",{f[1]}" if f[0] in keys else f" {show_field(f)}" for f in fields)
+        cost = sum(map(self._middle.count, texts)) + (0 if offer in self._fields else LINE_TOKENS)
 
         def take() -> None:
             self._charge(offer, cost)
             self._fields[offer] = chosen.union(fields)
             self._in_view.update({value: True for _, value in fields})
-            if not chosen:  # The record's other fields are now cheaper, and explain this one.
-                self._place_fields(offer)
+            # The record's other fields are now cheaper, and they explain this one.
+            for other in offer.needs:
+                if not chosen or (other[0] == field[0] and field[0] not in keys):
+                    self._place(partial(self._field, offer, other))
 
-        return gain, cost, take
+        return Terms(gain, cost, take, self._label_tokens(offer))
 
     def _quote(self, offer: Offer) -> Terms:
         quote = _quote_of(offer)
@@ -112,14 +136,17 @@ class Auction:
             return _NOTHING
         fields = [field for field in offer.needs if field[1] in quote]
         refund = sum(self._middle.count(f" {show_field(f)}") for f in self._fields.get(offer, ()))
-        cost = self._middle.count(f" {quote}") + self._opening(offer) - refund
+        cost = (
+            self._middle.count(f" {quote}") + (0 if offer in self._fields else LINE_TOKENS) - refund
+        )
 
         def take() -> None:
             self._charge(offer, cost)
             self._quoted.add(offer)
             self._in_view.update({value: True for _, value in fields} | {quote: True})
 
-        return offer.quote_worth + sum(self._need(offer, f) for f in fields), cost, take
+        gain = offer.quote_worth + sum(self._need(offer, f) for f in fields)
+        return Terms(gain, cost, take, self._label_tokens(offer))
 
     def _step(self, step: Step, age: int, tokens: int) -> Terms:
         given = self._steps.get(step.position, 0)
@@ -141,7 +168,7 @@ class Auction:
             if not given:  # The tail grows backwards, with no gaps.
                 self._place_step(age + 1)
 
-        return gain, cost, take
+        return Terms(gain, cost, take)
 
     def _is_settled(self, offer: Offer) -> bool:
         return offer in self._quoted or self._spent.get(offer.entry.position) == -1
@@ -154,15 +181,16 @@ class Auction:
     def _need(self, offer: Offer, field: Field) -> float:
         return 0 if self._is_in_view(field[1]) else offer.needs.get(field, 0)
 
-    def _opening(self, offer: Offer) -> int:
-        if offer in self._fields:
-            return 0
-        if offer.entry.position in self._spent:
-            return LINE_TOKENS
-        return LINE_TOKENS + self._middle.count(_label(offer))
+    def _label_tokens(self, offer: Offer) -> int:
+        return 0 if offer.entry.position in self._spent else self._middle.count(_label(offer))
 
     def _charge(self, offer: Offer, cost: int) -> None:
-        self._spent[offer.entry.position] = self._spent.get(offer.entry.position, 0) + cost
+        entry = offer.entry
+        self._spent[entry.position] = (
+            cost + self._label_tokens(offer) + self._spent.get(entry.position, 0)
+        )
+        arguments = entry.speaker.partition("(")[2].removesuffix(")")  # They are in the label.
+        self._in_view.update(dict.fromkeys(arguments.split(", "), True))
 
     def _fold(self) -> Fold:
         lines, reasons = [], {}
@@ -186,10 +214,14 @@ class Auction:
         if offer in self._quoted:
             return _quote_of(offer)
         fields = dict.fromkeys(f for f in offer.record.fields if f in self._fields[offer])
-        return " ".join(map(show_field, fields))
+        return show_fields(fields)
 
 
-_NOTHING: Terms = (0, 0, lambda: None)
+_NOTHING = Terms(0, 0, lambda: None)
+
+
+def _fewest_tokens(text: str) -> float:
+    return 1 + min(len(text), QUOTE_CHARACTERS) / 5
 
 
 def _quote_of(offer: Offer) -> str:
@@ -198,5 +230,5 @@ def _quote_of(offer: Offer) -> str:
 
 def _label(offer: Offer) -> str:
     entry = offer.entry
-    speaker = f"call {entry.message.calls[0].name}" if offer.record.is_call else entry.speaker
-    return f"{entry.ref} {one_line(speaker, 40)}:"
+    calls = ", ".join(dict.fromkeys(one_line(call.name, 64) for call in entry.message.calls[:3]))
+    return f"{entry.ref} {f'calls {calls}' if offer.record.is_call else entry.speaker}:"

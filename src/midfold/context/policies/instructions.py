@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+LIKELY = 0.1
+
 _LEAD = (
     r"(?:^|[:;,(—–]\s*|\s-\s|\b(?:and|but|so|you|we|please|also|just|to)\s+)"
     r"(?:(?:should|must|will|can|may|please)\s+)?"
@@ -18,6 +20,9 @@ _FIRM = re.compile(
     r"|^\W*(?:rule|important|constraint|requirement)s?\b",
     re.IGNORECASE,
 )
+# A rule also shows in its reach: it speaks of all of something, and of what should be done.
+_REACH = re.compile(r"\b(?:each|every\w*|any\w*|all|none|no|nothing|whichever|whatever)\b", re.I)
+_DUTY = re.compile(r"\b(?:your?|should|needs? to|ha(?:s|ve) to|I(?:'d| would) like|I want)\b", re.I)
 _MILD = re.compile(
     r"^\W*(?:please )?(?:only|use|keep|stick|stay|treat|answer|reply|respond|call me|refer|prefer"
     r"|ignore|leave|note|correction|actually)\b"
@@ -32,5 +37,9 @@ def firmness(sentence: str) -> float:
     """1 for a plain rule, less for what may be a preference or a correction, else 0."""
     sentence = sentence.replace("’", "'")
     if _FIRM.search(sentence):
-        return 0.3 if sentence.endswith("?") else 1
-    return 0.1 if _MILD.search(sentence) else 0
+        return LIKELY if sentence.endswith("?") else 1
+    if sentence.endswith("?"):
+        return 0
+    if _REACH.search(sentence) and _DUTY.search(sentence):
+        return LIKELY
+    return 0.04 if _MILD.search(sentence) else 0

@@ -10,15 +10,15 @@ from operator import mul
 
 from midfold.context.log import Entry
 from midfold.context.policies.base import Middle
-from midfold.context.policies.instructions import firmness
+from midfold.context.policies.instructions import LIKELY, firmness
 from midfold.context.policies.signals import Features, Signals
 from midfold.context.records import Field, Record
 
 # What recorded tool calls cannot measure is set by judgement, in the same unit.
 INSTRUCTION = 20.0  # more than any tool output of the same length can be worth
-REQUEST = 0.5  # a user's sentence; this and the next fall with age
-ERROR_LINE = 0.6
-LIKE_REQUEST = 0.03  # a sentence, for its likeness to the current request
+REQUEST = 0.2  # a user's sentence; this and the next fall with age
+ERROR_LINE = 0.3
+LIKE_REQUEST = 0.015  # a sentence, for its likeness to the current request
 
 LEAST_WINDOW = 20_000  # tokens of recent history that are weighed value by value
 MOST_WEIGHED = 2_000  # of one message count against that window
@@ -47,7 +47,7 @@ def offers(middle: Middle, weights: Features) -> list[Offer]:
     return [
         offer
         for entry in entries
-        if entry.position in wanted and entry.speaker != "recall"
+        if entry.position in wanted and not entry.is_recall
         for offer in _offers_of(entry, signals, weights, len(middle.history) - entry.position)
     ]
 
@@ -71,7 +71,7 @@ def _instructions(entries: Sequence[Entry]) -> list[int]:
         for entry in entries
         if entry.role == "system" or entry.is_request
         for record in entry.records[:40]
-        if _firmness(entry, record) == 1
+        if _firmness(entry, record) >= LIKELY
     }
     found = sorted(set(positions.values()))
     half = MOST_INSTRUCTIONS // 2

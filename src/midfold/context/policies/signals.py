@@ -22,7 +22,15 @@ SIGNALS = {
     "role": ("user_said", "assistant_said", "in_prose"),
     "errors": ("in_error",),
     "later mentions": ("mentions", "was_argument"),
-    "argument kinds": ("argument_key", "argument_shape", "id_key", "id_like", "quantity", "crowd"),
+    "argument kinds": (
+        "argument_key",
+        "argument_shape",
+        "id_key",
+        "id_like",
+        "quantity",
+        "crowd",
+        "rivals",
+    ),
     "likeness": ("likeness", "best_match"),
     "past recalls": ("recalled",),
 }
@@ -43,6 +51,7 @@ class Features(NamedTuple):
     id_like: float
     quantity: float
     crowd: float
+    rivals: float
     likeness: float
     best_match: float
     recalled: float
@@ -64,6 +73,7 @@ class Signals:
         for entry in entries:
             self._read(entry)
         self._argument_shapes = set(map(_shape, self._arguments))
+        self._rivals = Counter(_shape(value[:LONGEST_VALUE]) for value in self._mentions)
         requests = [entry for entry in entries if entry.is_request][-RECENT_REQUESTS:]
         self._request_words = set().union(*(_words_of(e.text[:2_000]) for e in requests))
 
@@ -123,6 +133,7 @@ class Signals:
                     id_like=bool(_ID_LIKE.fullmatch(value)),
                     quantity=bool(_QUANTITY.fullmatch(value)),
                     crowd=math.log(crowds[key]),
+                    rivals=math.log(max(1, self._rivals[shape])),
                     likeness=likeness,
                     best_match=likeness == best,
                     recalled=is_recalled,
@@ -163,4 +174,4 @@ def _shape(value: str) -> str:
     if re.fullmatch(r"[A-Za-z\d]{5,}", value) and not value.isalpha():
         return f"{'9' if value.isdigit() else 'X'}{len(value)}"
     letters = re.sub(r"[^\W\d_]+", lambda found: "A" if found[0].isupper() else "a", value)
-    return re.sub(r"\d+", "9", letters)
+    return re.sub(r"\d+", lambda found: "9" * min(len(found[0]), 8), letters)

@@ -34,7 +34,9 @@ def is_error(key: str, value: Any) -> bool:
     if isinstance(value, int) and _STATUS_KEY.search(key):
         return 400 <= value < 600 or (value == 2 and key.endswith("status.code"))
     if isinstance(value, str) and value:
-        return _names_error(key) or (len(value) < 300 and reads_as_error(value))
+        if _names_error(key):
+            return value.lower() not in ("false", "none", "null", "0", "no", "-")
+        return len(value) < 300 and reads_as_error(value)
     return False
 
 
