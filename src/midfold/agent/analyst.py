@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, UserPromptPart
 
 from midfold import Memory, Session, View
 from midfold.adapters.pydantic_ai import Midfold, chat_messages
-from midfold.agent import prompts, transcript
+from midfold.agent import prompts, telemetry, transcript
 from midfold.agent.answer import Answer
 from midfold.agent.briefing.lookup import Lookup
 from midfold.agent.briefing.summary import Summary, headline
@@ -21,6 +21,8 @@ from midfold.agent.masking import masked_store
 from midfold.agent.models import OpenModel
 from midfold.agent.recording import Recording
 from midfold.agent.remembering import Remembering
+from midfold.agent.subagents.recall import SubagentRecall
+from midfold.agent.subagents.tools import with_subagents
 from midfold.agent.tools import Tool, trace_tools
 from midfold.agent.turn import Limits, TurnContext
 from midfold.errors import MidfoldError
@@ -102,7 +104,7 @@ class Analyst:
 
     def child(self, model: OpenModel | None = None, limits: Limits | None = None) -> "Analyst":
         """A subagent: the same traces, a conversation of its own, and no memory."""
-        workspace = replace(self.workspace, model=model or self.model)
+        workspace = replace(self.workspace, model=model or self.model, spans=self.spans)
         name = self.conversations.open_child(self.name).name
         child = Analyst(workspace, name, self.conversation.trace_ids, limits)
         child.depth = self.depth + 1
@@ -142,8 +144,10 @@ class Analyst:
 
         engine = Midfold(self.session, pin=_newest_plan, on_view=on_view)
         tools = self._tools(context, turns)
+        transcripts = SubagentRecall(self.conversations, self.name, self.result_tokens)
+        hooks = [engine, transcripts, *telemetry.capabilities()]
         return Loop(
-            self.model, tools, engine, self.limits, check, recording.emit, recording.save, stream
+            self.model, tools, hooks, self.limits, check, recording.emit, recording.save, stream
         )
 
     def _tools(self, context: TurnContext, turns: Sequence[Turn]) -> list[Tool]:
@@ -151,7 +155,7 @@ class Analyst:
         if self._remembering:
             questions = [*(turn.question for turn in turns[-1:]), context.question]
             tools += self._remembering.tools(questions, self.result_tokens)
-        return tools
+        return with_subagents(tools, context)
 
     def _remember(self, question: str, answer: Answer, messages: list[ModelMessage]) -> None:
         if self._remembering and self._summary:

@@ -1,8 +1,6 @@
 """One question's trip through pydantic-ai's agent loop, with the guards around it."""
 
 import asyncio
-import json
-import os
 from collections.abc import AsyncIterable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +14,6 @@ from pydantic_ai.messages import (
     FunctionToolResultEvent,
     ModelMessage,
     ModelRequest,
-    ModelResponse,
     PartDeltaEvent,
     PartStartEvent,
     TextPart,
@@ -27,23 +24,19 @@ from pydantic_ai.settings import ModelSettings
 from midfold.agent import prompts
 from midfold.agent.answer import Answer, Usage
 from midfold.agent.events import Listener, Rejected, Text, ToolCalled, ToolReturned
+from midfold.agent.guard import Guard
 from midfold.agent.masking_model import MaskingModel
 from midfold.agent.models import OpenModel, explain_failure
-from midfold.agent.tools import Result, Tool
+from midfold.agent.tools import Tool
 from midfold.agent.turn import Limits
 from midfold.errors import MidfoldError
-
-pydantic_ai.BANNER_ENABLED = False
-os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-
-MAX_REPEATS = 2
 
 
 @dataclass
 class Loop:
     model: OpenModel
     tools: Sequence[Tool]
-    engine: AbstractCapability[None]
+    capabilities: Sequence[AbstractCapability[None]]
     limits: Limits
     check: Callable[[str, list[ModelMessage]], Answer]
     emit: Listener
@@ -53,10 +46,8 @@ class Loop:
     def __post_init__(self) -> None:
         self._usage = RunUsage()
         self._messages: list[ModelMessage] = []
-        self._tool_calls = self._repeats = 0
-        self._signatures: set[str] = set()
-        self._steps = 0  # replies that called tools
-        self._most_steps = self.limits.steps
+        self._tool_calls = 0
+        self._guard = Guard(self.limits.steps)
 
     @property
     def usage(self) -> Usage:
@@ -100,7 +91,7 @@ class Loop:
                             await self._show(events)
                 elif Agent.is_call_tools_node(node):
                     messages.append(node.model_response)
-                    self._count_step(node.model_response)
+                    self._guard.count(node.model_response)
                     async with node.stream(run.ctx) as events:
                         await self._show(events)
         assert run.result
@@ -110,47 +101,18 @@ class Loop:
     def _agent(self) -> Agent[None, str]:
         return Agent(
             MaskingModel(self.model.model) if self.model.is_hosted else self.model.model,
+            name="analyst",
             instructions=prompts.INSTRUCTIONS,
-            tools=[self._offered(tool) for tool in self.tools],
-            capabilities=[self.engine],
+            tools=[_offered(tool) for tool in self.tools],
+            capabilities=[self._guard, *self.capabilities],
             model_settings=self._settings,
             retries={"tools": self.limits.steps + 1},
         )
 
     def _settings(self, context: RunContext[None]) -> ModelSettings:
-        if self._steps >= self._most_steps:
+        if self._guard.must_answer:
             return {**self.model.settings, "tool_choice": "none"}
         return self.model.settings
-
-    def _count_step(self, response: ModelResponse) -> None:
-        self._steps += bool(response.tool_calls)
-        if self._steps > self._most_steps:
-            what = "repeating one call" if self._repeats >= MAX_REPEATS else "calling tools"
-            raise MidfoldError(
-                f"The model kept {what} and gave no answer, so it was stopped after "
-                f"{self._steps} steps. Ask a narrower question, or use another model."
-            )
-
-    def _offered(self, tool: Tool) -> pydantic_ai.Tool[None]:
-        async def call(**arguments: Any) -> str:
-            result = self._refusal(tool, arguments) or await tool.call(arguments)
-            text = result.text + (prompts.LAST_STEP if self._steps >= self._most_steps else "")
-            if result.is_error:
-                raise pydantic_ai.ToolFailed(text)
-            return text
-
-        return pydantic_ai.Tool.from_schema(call, tool.name, tool.description, tool.parameters)
-
-    def _refusal(self, tool: Tool, arguments: dict[str, Any]) -> Result | None:
-        """A repeated call is not run, and after a second one the model must answer."""
-        signature = json.dumps([tool.name, arguments], sort_keys=True)
-        if signature not in self._signatures:
-            self._signatures.add(signature)
-            return None
-        self._repeats += 1
-        if self._repeats >= MAX_REPEATS:
-            self._most_steps = self._steps
-        return Result(prompts.REPEATED_CALL, is_error=True)
 
     async def _show(self, events: AsyncIterable[object]) -> None:
         async for event in events:
@@ -165,3 +127,13 @@ class Loop:
                 case FunctionToolResultEvent(part=part):
                     text, failed = str(part.content), part.outcome != "success"
                     self.emit(ToolReturned(part.tool_call_id, part.tool_name, text, failed))
+
+
+def _offered(tool: Tool) -> pydantic_ai.Tool[None]:
+    async def call(**arguments: Any) -> str:
+        result = await tool.call(arguments)
+        if result.is_error:
+            raise pydantic_ai.ToolFailed(result.text)
+        return result.text
+
+    return pydantic_ai.Tool.from_schema(call, tool.name, tool.description, tool.parameters)

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pydantic_ai
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 from rich.console import Console
@@ -14,6 +15,9 @@ from rich.console import Console
 from midfold.agent.models import remote, runtime, weights
 from midfold.agent.models.local import LocalModel
 from midfold.errors import MidfoldError
+
+pydantic_ai.BANNER_ENABLED = False
+os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 
 DEFAULT_WINDOW = 8_192  # For a local model, and for any whose window nobody states.
 MIN_WINDOW = 1_024
@@ -31,6 +35,7 @@ class OpenModel:
     settings: ModelSettings = field(default_factory=ModelSettings)
     parallel: int = 1  # How many requests are worth running at once.
     key_variable: str = remote.KEY_VARIABLE
+    helper: "OpenModel | None" = None  # A cheaper model, for subagents.
 
     @property
     def label(self) -> str:
@@ -51,6 +56,21 @@ def open_model(
     console = progress or Console(quiet=True)
     if window is not None and window < MIN_WINDOW:
         raise MidfoldError(f"A window of {window} tokens is too small. Give at least {MIN_WINDOW}.")
+    cheaper = os.environ.get("MIDFOLD_SUBAGENT_MODEL", "").strip()
+    with _open(spec, base_url, window, console) as model:
+        if cheaper in ("", spec):
+            yield model
+            return
+        is_same_server = base_url and cheaper.partition(":")[0] == spec.partition(":")[0]
+        place = (base_url, window) if is_same_server else (None, None)
+        with _open(cheaper, *place, console) as helper:
+            yield replace(model, helper=helper)
+
+
+@contextmanager
+def _open(
+    spec: str, base_url: str | None, window: int | None, console: Console
+) -> Iterator[OpenModel]:
     kind, _, file = spec.partition(":")
     if kind != "local":
         yield _remote(spec, base_url, window, console)
