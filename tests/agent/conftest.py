@@ -2,6 +2,14 @@ import pytest
 
 from midfold.traces.store import open_spans
 from tests.agent.shop import SPANS
+from tests.support.provider import Provider
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+    assert provider.invalid == []
 
 
 @pytest.fixture(scope="session")

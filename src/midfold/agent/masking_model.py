@@ -29,7 +29,7 @@ class MaskingModel(WrapperModel):
             yield response
 
 
-def _masked(messages: list[ModelMessage]) -> list[ModelMessage]:
+def _masked(messages: list[Any]) -> list[ModelMessage]:
     return [replace(each, parts=[_masked_part(part) for part in each.parts]) for each in messages]
 
 

@@ -18,7 +18,7 @@ class Checker:
         """`evidence` is what code and the user have told the model, never what it wrote itself."""
         cited: dict[str, Span] = {}
         failed: dict[int, str] = {}  # by where each ends in the text
-        id_ends = set()
+        within_ids: set[int] = set()
         for mention in mentions(text):
             if span := self._span(mention, evidence):
                 cited[span.span_id] = span
@@ -26,10 +26,10 @@ class Checker:
                 continue
             elif not self._is_other_id(mention, evidence):
                 failed[mention.end] = mention.word
-            id_ends.update(range(mention.end - len(mention.word), mention.end))
+            within_ids.update(range(mention.end - len(mention.word), mention.end))
         figures = Figures("\n".join([evidence, *map(_figures_of, cited.values())]))
         for claim in claimed_figures(text):
-            if claim.start() not in id_ends and not figures.support(claim):
+            if claim.start() not in within_ids and not figures.support(claim):
                 failed[claim.end()] = claim[0]
         unverified = dict.fromkeys(failed[end] for end in sorted(failed))
         for end in sorted(failed, reverse=True):

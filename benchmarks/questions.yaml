@@ -1,0 +1,121 @@
+# Conversations for questions.py. Each `expect` is SQL over the file's spans: an answer is right if
+# it holds every value of some row. A column named span_id must be the first span cited, and one
+# named ns is a duration. `about` is SQL that fills the question's {}.
+
+development:
+  zipkin-lens/smartthings-mobile-web-install.json:
+    - ask: What failed, and why?
+      expect: SELECT span_id, status_message FROM spans WHERE is_error
+    - ask: Which span is the slowest?
+      expect: &slowest >
+        SELECT span_id, name, duration_ns AS ns FROM spans
+        QUALIFY rank() OVER (ORDER BY duration_ns DESC) = 1
+    - ask: And the second one?
+      expect: &second >
+        SELECT span_id, name FROM spans QUALIFY rank() OVER (ORDER BY duration_ns DESC) = 2
+    - ask: What URL did it call?
+      expect: >
+        SELECT attributes->>'http.url' FROM spans
+        QUALIFY rank() OVER (ORDER BY duration_ns DESC) = 2
+    - ask: How many spans does the gizmo service have?
+      expect: SELECT count(*) FROM spans WHERE service = 'gizmo'
+
+  otlp-jsonl-otel-demo/test_data.json:
+    - ask: How many spans ended in an error?
+      expect: &errors SELECT count(*) FROM spans WHERE is_error
+    - ask: Which service has the most errors?
+      expect: SELECT mode(service) FROM spans WHERE is_error
+    - ask: Why is checkoutservice failing?
+      expect: >
+        SELECT regexp_extract(status_message, 'connection error'),
+               regexp_extract(status_message, 'lookup (\w+)', 1)
+        FROM spans WHERE service = 'checkoutservice' AND status_message LIKE '%lookup%'
+    - ask: What is the slowest span in adservice?
+      expect: >
+        SELECT span_id, duration_ns AS ns FROM spans WHERE service = 'adservice'
+        ORDER BY 2 DESC LIMIT 1
+    - ask: How many traces are there?
+      expect: &traces SELECT count(DISTINCT trace_id) FROM spans
+
+  jaeger-tempo-agents/helm.json:
+    - ask: Did anything go wrong in this trace?
+      expect: SELECT span_id, attributes->>'http.status_code' FROM spans WHERE is_error
+    - ask: Which tool did the agent use?
+      expect: SELECT attributes->>'gen_ai.tool.name' FROM spans WHERE kind = 'tool'
+    - ask: What is the http.user_agent of span {}?
+      about: SELECT span_id FROM spans ORDER BY duration_ns DESC LIMIT 1
+      expect: SELECT attributes->>'http.user_agent' FROM spans ORDER BY duration_ns DESC LIMIT 1
+    - ask: How long did the slowest LLM call take?
+      expect: SELECT max(duration_ns) AS ns FROM spans WHERE kind = 'llm'
+
+  tempo-holmes/trace_data.input.json:
+    - ask: Why is this checkout slow? Where does the time really go?
+      expect: >
+        SELECT name, duration_ns AS ns FROM spans
+        WHERE span_id NOT IN (SELECT parent_id FROM spans WHERE parent_id IS NOT NULL)
+        ORDER BY 2 DESC LIMIT 1
+    - ask: What SQL statement did the slowest postgres.query run?
+      expect: >
+        SELECT regexp_extract(attributes->>'db.statement', 'FROM \w+') FROM spans
+        WHERE name = 'postgres.query' ORDER BY duration_ns DESC LIMIT 1
+    - ask: Which services take part?
+      expect: SELECT list(DISTINCT service) FROM spans
+
+  mlflow-generated/trace_error.json:
+    - ask: What is the root cause of the failure?
+      expect: >
+        SELECT span_id, trim(split_part(status_message, ':', 2)) FROM spans WHERE is_error
+        ORDER BY start_ns DESC LIMIT 1
+    - ask: What input was it given?
+      expect: SELECT input->>'city' FROM spans WHERE is_error ORDER BY start_ns DESC LIMIT 1
+
+  langsmith/trace_albums_tracks.jsonl:
+    - ask: Which model was used, and how many times was it called?
+      expect: SELECT model, count(*) FROM spans WHERE kind = 'llm' GROUP BY 1
+    - ask: How many input tokens did those calls use in total?
+      expect: SELECT sum(input_tokens) FROM spans WHERE kind = 'llm'
+    - ask: Which LLM call was the slowest?
+      expect: SELECT span_id FROM spans WHERE kind = 'llm' ORDER BY duration_ns DESC LIMIT 1
+    - ask: And the second one?
+      expect: >
+        SELECT span_id FROM spans WHERE kind = 'llm' ORDER BY duration_ns DESC LIMIT 1 OFFSET 1
+    - ask: What did the user ask?
+      expect: SELECT input->>'$.messages[0].content' FROM spans WHERE parent_id IS NULL
+
+# Other files and other words. Nothing was tuned on these.
+held-out:
+  zipkin-lens/messaging2.json:
+    - ask: what takes the longest here
+      expect: *slowest
+    - ask: and the next one?
+      expect: *second
+    - ask: How many spans belong to notification-service?
+      expect: SELECT count(*) FROM spans WHERE service = 'notification-service'
+    - ask: Give me the HTTP path of {}.
+      about: SELECT arg_max(span_id, duration_ns) FROM spans WHERE name = 'get'
+      expect: SELECT arg_max(attributes->>'http.path', duration_ns) FROM spans WHERE name = 'get'
+
+  otel-console-generated/console.txt:
+    - ask: One of these runs broke. What happened?
+      expect: SELECT span_id, trim(split_part(status_message, ':', 2)) FROM spans WHERE is_error
+    - ask: How long did that span run?
+      expect: SELECT duration_ns AS ns FROM spans WHERE is_error
+    - ask: Count the traces.
+      expect: *traces
+
+  langfuse/pydantic-ai-tools-2025-12-04.trace.json:
+    - ask: How many tool calls were made?
+      expect: SELECT count(*) FROM spans WHERE kind = 'tool'
+    - ask: Which LLM call had the largest prompt?
+      expect: SELECT span_id FROM spans WHERE kind = 'llm' ORDER BY input_tokens DESC LIMIT 1
+    - ask: What is the name of the parent of span {}?
+      about: SELECT arg_max(span_id, duration_ns) FROM spans WHERE kind = 'llm'
+      expect: >
+        SELECT name FROM spans
+        WHERE span_id = (SELECT arg_max(parent_id, duration_ns) FROM spans WHERE kind = 'llm')
+
+  phoenix-generated/spans.jsonl:
+    - ask: How many errors are in this export?
+      expect: *errors
+    - ask: How many of them are LLM spans?
+      expect: SELECT count(*) FROM spans WHERE is_error AND kind = 'llm'
