@@ -52,7 +52,7 @@ def import_paths(
     sources = [reading.source(str(path)) for path in paths]
     added = [store.add(reading.noted(spans), source=name) for name, spans in sources]
     report = ImportReport(
-        traces=sum(part.traces for part in added),
+        traces=len({trace_id for part in added for trace_id in part.trace_ids}),
         spans=sum(part.spans for part in added),
         errors=sum(part.errors for part in added),
         duplicates=sum(part.duplicates for part in added),

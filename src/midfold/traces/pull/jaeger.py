@@ -16,14 +16,15 @@ PAGE = 200
 
 
 def documents(server: Server, query: Query, skip: Skip) -> Iterator[Any]:
-    for service in _chosen(server, server.get(PROBE)["data"], query.only):
-        yield from sweep(partial(_search, server, service), query.bounds(), MICROSECOND, PAGE, skip)
+    services = _chosen(server, server.get(PROBE)["data"], query.only)
+    searches = [partial(_search, server, service) for service in services]
+    return sweep(searches, query.bounds(), MICROSECOND, PAGE, skip)
 
 
 def documents_v3(server: Server, query: Query, skip: Skip) -> Iterator[Any]:
-    for service in _chosen(server, server.get(PROBE_V3).get("services"), query.only):
-        search = partial(_search_v3, server, service)
-        yield from sweep(search, query.bounds(), MICROSECOND, PAGE, skip)
+    services = _chosen(server, server.get(PROBE_V3).get("services"), query.only)
+    searches = [partial(_search_v3, server, service) for service in services]
+    return sweep(searches, query.bounds(), MICROSECOND, PAGE, skip)
 
 
 def _chosen(server: Server, services: list[str] | None, only: str | None) -> list[str]:

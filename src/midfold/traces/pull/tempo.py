@@ -19,7 +19,7 @@ PAGE = 1000
 def documents(server: Server, query: Query, skip: Skip) -> Iterator[Any]:
     service = json.dumps(query.only, ensure_ascii=False)
     traceql = f"{{ resource.service.name = {service} }}" if query.only else "{}"
-    for trace_id in sweep(partial(_search, server, traceql), query.bounds(), SECOND, PAGE, skip):
+    for trace_id in sweep([partial(_search, server, traceql)], query.bounds(), SECOND, PAGE, skip):
         path = f"/api/traces/{quote(trace_id, safe='')}"
         reply = server.request(path)
         if reply.status in (404, 413, 422):  # It expired after the search, or is over a limit.

@@ -9,6 +9,7 @@ from midfold.traces.readers.values import first, to_json, to_text, well_formed
 from midfold.traces.span import Span
 
 _ROLES = ("internal", "internal", "server", "client", "producer", "consumer")  # by OTLP's numbers
+_YEAR_2001 = 10**18
 _END_OF_TIME = 2**63
 
 
@@ -43,15 +44,16 @@ def build_span(
     stated: Meaning | None = None,
 ) -> Span:
     """`role` is OpenTelemetry's span kind. What a format has `stated` outranks the attributes."""
-    if not trace_id.strip("0") or not span_id:
+    if not trace_id or not span_id:
         raise Unreadable(f"a span has no {'trace' if span_id else 'span'} id")
-    if start_ns is None:
+    if start_ns is None or (start_ns == 0 and (end_ns or 0) > _YEAR_2001):  # Protobuf omits 0.
         raise Unreadable(f"span {span_id} has no start time")
     if not (0 <= start_ns < _END_OF_TIME and 0 <= (end_ns or 0) < _END_OF_TIME):
         raise Unreadable(f"span {span_id} has a time outside the years 1970 to 2262")
     meaning = interpret(attributes, events)
     if stated:
-        meaning = Meaning(*(b if a is None else a for a, b in zip(stated, meaning, strict=True)))
+        pairs = zip(stated, meaning, strict=True)
+        meaning = Meaning._make(found if given is None else given for given, found in pairs)
     role = _role_named(role)
     if meaning.kind and role != "internal":
         attributes.setdefault("span.kind", role)

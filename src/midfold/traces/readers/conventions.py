@@ -93,6 +93,7 @@ OUTPUT = (
     "final_result",
     "response_data",
 )
+KEYS = frozenset(KIND + OPERATION + MODEL + INPUT_TOKENS + OUTPUT_TOKENS + USAGE + INPUT + OUTPUT)
 _KINDS = {
     "llm": (
         *("chat", "chat_model", "generation", "completion", "text_completion", "call_llm"),

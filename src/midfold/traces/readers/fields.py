@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from midfold.traces.readers.problems import Record
-from midfold.traces.readers.values import other_fields
+from midfold.traces.readers.values import is_blank, other_fields
 
 _SEPARATORS = re.compile(r"[\s_.@-]")
 
@@ -41,11 +41,15 @@ class Fields:
 
     def _first(self, names: tuple[str, ...]) -> str | None:
         for name in names:
-            if name in self._keys and self._record[key := self._keys[name]] not in (None, ""):
+            if name in self._keys and not is_blank(self._record[key := self._keys[name]]):
                 return key
         return None
 
 
+def plain(name: str) -> str:
+    return _SEPARATORS.sub("", name).lower()
+
+
 @lru_cache(maxsize=64)
 def _by_plain_name(keys: tuple[str, ...]) -> dict[str, str]:
-    return {_SEPARATORS.sub("", key).lower(): key for key in keys}
+    return {plain(key): key for key in keys}

@@ -26,7 +26,7 @@ _OTHER_FILES = {
     b"\xff\xd8\xff": "an image",
     b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
 }
-_BINARY = re.compile("[\x00-\x06]")
+_BINARY = re.compile("[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r"\s*<[!?a-zA-Z]")
 
 
@@ -80,7 +80,8 @@ def _values(
     if head[257:262] == b"ustar":
         raise Unreadable("a tar archive; unpack it first")
     text = streams.text_head(head)
-    if _BINARY.search(text, 0, 256):
+    is_false_utf16 = b"\0" in head[:2] and not text[:16].isascii()
+    if is_false_utf16 or len(_BINARY.findall(text, 0, 512)) > 3:
         raise Unreadable("binary data of an unknown kind")
     if _MARKUP.match(text):
         raise Unreadable("HTML or XML")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from midfold.traces.readers import ids
@@ -32,7 +33,7 @@ _CONTEXT = ("context", "spancontext")
 _TRACE_ID = ("traceid", "contexttraceid")
 _SPAN_ID = ("spanid", "contextspanid", "id")
 _START_NS = ("starttimeunixnano", "startns", "starttimens")
-_START = ("starttime", "starttimestamp", "startedat", "start", "timestamp")
+_START = ("starttime", "starttimestamp", "startedat", "start")
 _END_NS = ("endtimeunixnano", "endns", "endtimens")
 _END = ("endtime", "endtimestamp", "endedat", "end")
 _DURATIONS = {
@@ -42,14 +43,17 @@ _DURATIONS = {
     ("durations", "durationseconds"): SECOND,
 }
 _ISO_DURATION = re.compile(r"PT(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+_CODE = re.compile(r"(?i)^[012]$|(?:ok|unset|error)$")
 _CHILDREN = ("childspans", "children")
 
 
 def matches(record: Record) -> bool:
     fields = Fields(record)
     has_ids = fields.has(*_CONTEXT) or (fields.has(*_TRACE_ID) and fields.has(*_SPAN_ID))
-    is_span = fields.has("name", "spanname", "operationname") or not fields.has("body")
-    return has_ids and is_span and fields.has(*_START, *_START_NS)
+    # A log record has ids and a timestamp too, but no extent.
+    has_extent = fields.has(*_END, *_END_NS, "duration", *chain(*_DURATIONS))
+    has_start = fields.has(*_START, *_START_NS) or (fields.has("timestamp") and has_extent)
+    return has_ids and has_start
 
 
 def read(record: Record, skip: Skip) -> Iterator[Span]:
@@ -103,7 +107,7 @@ def _parent_id(fields: Fields) -> str:
 
 
 def _times(fields: Fields) -> tuple[int | None, int | None]:
-    start, exact_start = fields.take(*_START), nanoseconds(fields.take(*_START_NS))
+    start, exact_start = fields.take(*_START, "timestamp"), nanoseconds(fields.take(*_START_NS))
     start_ns = instant(start) if exact_start is None else exact_start
     end_ns = nanoseconds(fields.take(*_END_NS)) or instant(fields.take(*_END))
     if start_ns is None or (end_ns and end_ns > 0):  # Go writes "never" as the year 1.
@@ -131,14 +135,18 @@ def _duration(fields: Fields, start: Any) -> int | None:
 
 
 def _status(fields: Fields) -> tuple[bool, Any]:
-    status = structured(fields.take("status"))
-    code = fields.take("statuscode")
+    """A status that is not OpenTelemetry's, such as HTTP's, is left to be an attribute."""
+    codes = [fields.take(n) for n in ("status", "statuscode") if _CODE.search(str(fields.get(n)))]
     message = fields.take("statusmessage", "statusdescription")
-    if isinstance(status, dict):
-        code = Fields(status).get("code", "statuscode") or code
+    if isinstance(status := structured(fields.get("status")), dict):
+        fields.take("status")
+        codes.append(Fields(status).get("code", "statuscode"))
         message = Fields(status).get("message", "description") or message
-    is_flagged = str(fields.take("iserror") or fields.get("error")).lower() in ("true", "1")
-    return is_flagged or is_error_code(code) or is_error_code(status), message
+    error = fields.take("iserror") or fields.get("error")
+    is_flagged = bool(error) and str(error).lower() not in ("false", "0", "none")
+    if is_flagged and str(error).lower() not in ("true", "1"):
+        message = message or error
+    return is_flagged or any(map(is_error_code, codes)), message
 
 
 def _role_and_kind(fields: Fields) -> tuple[Any, str | None]:

@@ -7,49 +7,51 @@ from typing import Any, TextIO
 
 from midfold.traces.readers.literals import from_node
 from midfold.traces.readers.problems import TOO_DEEP, Place, Unreadable, quoted
-from midfold.traces.readers.records import WRAPPERS
 
 MAX_RECORD = 256 * 2**20  # characters
+MAX_FAULTS = 1_000
 _CHUNK = 2**20
 _LONG_LIST = 8 * 2**20  # A list longer than this is read item by item.
 
 _decode = json.JSONDecoder().raw_decode
-_CONTENT = re.compile(
-    r"[^\s,\ufeff\x1e\x1a]"
-)  # Joined files leave byte order marks between values.
+# Joined files leave byte order marks between values.
+_CONTENT = re.compile(r"[^\s,\ufeff\x1e\x1a]")
+_OPENING = re.compile(
+    r"\{|\[(?! *[A-Za-z]|\d+[-:/])"
+)  # "[INFO]" and "[12:00]" open lines of a log.
 _NEXT_VALUE = re.compile(r"\n(?=[{\[\ufeff])")
 _LINE_END = re.compile(r"\n")
 _NODE_OBJECT = re.compile(r"\{\n  \w+: .*\n(?: .*\n)*+\}")
-_WRAPPER = rf'\{{\s*"(?:{"|".join(WRAPPERS)})"\s*:\s*'
-_LIST_START = re.compile(rf"(?:{_WRAPPER})*\[")
+_LIST = re.compile(r"\[")
+# The wrappers whose other fields say nothing about the spans in their list.
+_WRAPPED_LIST = re.compile(
+    r'(?:\{\s*"(?:resourceSpans|resource_spans|batches|data|traces?|runs|result)"\s*:\s*)*\['
+)
 
 
 def read_values(text: TextIO, place: Place) -> Iterator[Any]:
     """After a value that is not JSON, reading resumes at the next line that opens one."""
     window = _Window(text)
-    in_long_list = False
-    while opening := window.seek(_CONTENT):
+    faults = 0
+    while character := window.seek(_CONTENT):
         place.line = window.line
-        if opening == "]" and in_long_list:
-            in_long_list = False
-            window.seek(_NEXT_VALUE)
-        elif opening not in "{[":
+        if character == "]" and window.open_lists:
+            window.leave_list()
+        elif not window.is_at(_OPENING):
             place.skip(f"the text {quoted(window.rest_of_line())}, not JSON")
             window.seek(_LINE_END)
         else:
             try:
-                yield window.value()
-            except _LongList:
-                in_long_list = True
-            except (ValueError, RecursionError) as error:
+                values, faults = window.value(), 0
+            except (ValueError, RecursionError, Unreadable) as error:
                 place.skip(window.diagnose(error))
                 window.seek(_NEXT_VALUE)
-    if in_long_list:
-        place.skip("the file is cut off after this record")
-
-
-class _LongList(Exception):
-    """The window has stepped inside a list that is too long to parse at once."""
+                values, faults = [], faults + 1
+            yield from values
+        if faults >= MAX_FAULTS:
+            raise Unreadable(f"all that follows {MAX_FAULTS:,} broken records in a row")
+    if window.open_lists and not faults:
+        place.skip("the rest of a list that is cut off")
 
 
 class _Window:
@@ -60,6 +62,7 @@ class _Window:
         self._text = ""
         self._at = 0
         self.line = 1
+        self.open_lists: list[str] = []  # the text that opened each long list around the position
 
     def seek(self, pattern: re.Pattern[str]) -> str:
         """Move to the next match and return it, or return nothing at the end of the text."""
@@ -71,22 +74,34 @@ class _Window:
         self._move(found.start())
         return found[0]
 
-    def value(self) -> Any:
-        if len(self._text) - self._at < _CHUNK // 4:  # Cheaper than failing and parsing again.
+    def is_at(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if len(self._text) - self._at < _CHUNK // 4:  # Most values then parse at the first try.
             self._extend()
+        return pattern.match(self._text, self._at)
+
+    def value(self) -> list[Any]:
+        """The value here, or none if this stepped inside a list that is too long for that."""
         while True:
             try:
                 value, end = _decode(self._text, self._at)
             except json.JSONDecodeError as error:
                 if printed := _NODE_OBJECT.match(self._text, self._at):
-                    value = from_node(printed[0])
-                    self._move(printed.end())
-                    return value
-                if not (self._ran_out(error) and self._make_room()):
+                    value, end = from_node(printed[0]), printed.end()
+                elif not self._ran_out(error):
                     raise
-            else:
-                self._move(end)
-                return value
+                elif self._enter_long_list():
+                    return []
+                elif self._grow():
+                    continue
+                else:
+                    raise
+            self._move(end)
+            return [value]
+
+    def leave_list(self) -> None:
+        self._move(self._at + 1)
+        if self.open_lists.pop() != "[":
+            self.seek(_NEXT_VALUE)
 
     def rest_of_line(self) -> str:
         return self._text[self._at : self._at + 80].partition("\n")[0]
@@ -95,7 +110,9 @@ class _Window:
         if isinstance(error, RecursionError):
             return f"JSON that is {TOO_DEEP}"
         if not isinstance(error, json.JSONDecodeError):
-            return "JSON with a number of thousands of digits"
+            return str(error).partition(";")[0]
+        if error.doc is not self._text:
+            return "an object that is neither JSON nor as Node.js prints one"
         if self._ran_out(error) or self._text[error.pos] == "\n":
             return "JSON that is cut off"
         line = self.line + error.doc.count("\n", self._at, error.pos)
@@ -107,13 +124,17 @@ class _Window:
         rest = error.doc[error.pos : error.pos + 13]
         return error.msg.startswith("Unterminated") or (len(rest) < 13 and "\n" not in rest)
 
-    def _make_room(self) -> bool:
-        held = len(self._text) - self._at
-        if held > _LONG_LIST and (found := _LIST_START.match(self._text, self._at)):
+    def _enter_long_list(self) -> bool:
+        is_long = len(self._text) - self._at > _LONG_LIST and len(self.open_lists) < 3
+        if found := is_long and self.is_at(_LIST if self.open_lists else _WRAPPED_LIST):
+            self.open_lists.append(found[0])
             self._move(found.end())
-            raise _LongList
+        return bool(found)
+
+    def _grow(self) -> bool:
+        held = len(self._text) - self._at
         if held > MAX_RECORD:
-            raise Unreadable(f"one JSON record is over the limit of {MAX_RECORD >> 20} MB")
+            raise Unreadable(f"a JSON record over the limit of {MAX_RECORD >> 20} MB")
         return self._extend(min(held * 3, MAX_RECORD + 1 - held))
 
     def _extend(self, size: int = 0) -> bool:

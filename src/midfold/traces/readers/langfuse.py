@@ -24,7 +24,9 @@ def matches(record: Record) -> bool:
 
 def _is_observation(record: Record) -> bool:
     fields = Fields(record)
-    is_typed = fields.has("type") and not fields.has("spanid", "attributes")
+    is_typed = fields.has("type") and not fields.has(
+        "spanid", "parentid", "parentspanid", "attributes"
+    )
     has_ids = fields.has("id") and fields.has("traceid")
     return has_ids and fields.has("starttime") and (is_typed or fields.has(_PARENT))
 

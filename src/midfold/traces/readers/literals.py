@@ -9,10 +9,12 @@ from midfold.traces.readers.values import decoded
 
 _MAX_LITERAL = 4 * 2**20  # Python's parser needs about a hundred times the text in memory.
 _DATETIME = "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:06}"
+# NumPy prints an array with no commas between its items.
+_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(\s+(?=['"{]))?""")
 _PRINTED_BY_NODE = re.compile(
-    r"""(?P<string>(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\\n]|\\.)*+`))
+    r"""(?P<string>(?:'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|`(?:[^`\\\n]|\\.)*+`?))
       | (?P<joint>\s\+\n\s*)
-      | (?P<key>[A-Za-z_$][\w$]*+)(?=:)
+      | (?P<key>(?<![\w$])[A-Za-z_$][\w$]*+)(?=:)
       | (?P<elided>\[(?:Object|Array)\]|\.\.\.\ \d+\ more\ items?)
       | (?P<undefined>undefined)
       | (?P<noise>\.\.\.\ \d+\ more\ characters?|\b[A-Z]\w*+(?:\(\d+\))?\ (?=[{\[]))
@@ -33,8 +35,8 @@ def from_python(text: str) -> Any:
     if len(text) > _MAX_LITERAL:
         return text
     try:
-        # NumPy prints an array of objects with line ends for commas.
-        return _evaluate(ast.parse(text.replace("}\n {", "}, {"), mode="eval").body)
+        with_commas = _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), text)
+        return _evaluate(ast.parse(with_commas, mode="eval").body)
     except (SyntaxError, ValueError, TypeError, LookupError, RecursionError, MemoryError):
         return text
 

@@ -1,5 +1,6 @@
 """OTLP as JSON, which Tempo, Jaeger's v3 API and the Collector's file exporter also write."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -26,7 +27,7 @@ from midfold.traces.readers.times import nanoseconds
 from midfold.traces.readers.values import first
 from midfold.traces.span import Span
 
-__all__ = ["matches", "read", "read_json", "read_protobuf", "read_span", "to_attributes"]
+__all__ = ["matches", "read", "read_json", "read_protobuf", "to_attributes"]
 
 # Protobuf's JSON mapping allows both spellings of each field. The last names predate OTLP 0.15.
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
@@ -37,6 +38,7 @@ _SCOPES = (
     "instrumentation_library_spans",
 )
 _SCOPE = ("scope", "instrumentationLibrary", "instrumentation_library")
+_VALID_IDS = re.compile(r"(?!0+ )(?:[0-9a-f]{16}){1,2} [0-9a-f]{16}")
 _DROPPED = {
     "droppedAttributesCount": "dropped_attributes_count",
     "droppedEventsCount": "dropped_events_count",
@@ -48,9 +50,16 @@ def read_json(document: Any, skip: Skip = refuse) -> Iterator[Span]:
     """The spans of one export request. Raises `Unreadable` if it is not shaped like one."""
     try:
         for batch in first({**document}, _RESOURCES) or ():
-            yield from read(batch, skip)
+            yield from each(read(batch, skip), _with_valid_ids, skip)
     except MALFORMED as error:
-        raise Unreadable(f"Not valid OTLP JSON: {explain(error)}") from None
+        raise Unreadable(f"not valid OTLP JSON: {explain(error)}") from None
+
+
+def _with_valid_ids(span: Span) -> Span:
+    """A request must keep to the specification. A file need not."""
+    if not _VALID_IDS.fullmatch(f"{span.trace_id} {span.span_id}"):
+        raise Unreadable("a span lacks a valid trace id of 32 hex digits or span id of 16")
+    return span
 
 
 def matches(record: Record) -> bool:
@@ -65,11 +74,11 @@ def read(batch: Record, skip: Skip) -> Iterator[Span]:
         shared = scope_attributes(
             scope.get("name"), scope.get("version"), to_attributes(scope.get("attributes"))
         )
-        convert = partial(read_span, resource=resource, shared=shared)
+        convert = partial(_span, resource=resource, shared=shared)
         yield from each(group.get("spans") or (), convert, skip)
 
 
-def read_span(span: Record, resource: Resource, shared: Record) -> Span:
+def _span(span: Record, resource: Resource, shared: Record) -> Span:
     status = span.get("status") or {}
     if not isinstance(status, dict):
         status = {"code": status}

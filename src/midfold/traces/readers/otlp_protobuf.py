@@ -30,8 +30,8 @@ def read_protobuf(data: bytes, skip: Skip = refuse) -> Iterator[Span]:
 
 def _span(resource: Resource, shared: Record, span: trace_pb2.Span) -> Span:
     trace_id, span_id, status, events = span.trace_id, span.span_id, span.status, span.events
-    if len(trace_id) not in (8, 16) or len(span_id) != 8:
-        raise Unreadable("a span lacks a trace id of 16 bytes or a span id of 8")
+    if len(trace_id) not in (8, 16) or len(span_id) != 8 or not any(trace_id):
+        raise Unreadable("a span lacks a valid trace id of 16 bytes or span id of 8")
     return build_span(
         trace_id=trace_id.hex(),
         span_id=span_id.hex(),

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from midfold.traces.readers import flat
-from midfold.traces.readers.fields import Fields, TextRow
+from midfold.traces.readers import conventions, flat
+from midfold.traces.readers.fields import Fields, TextRow, plain
 from midfold.traces.readers.literals import from_python, structured
 from midfold.traces.readers.problems import Record, Skip, each
-from midfold.traces.readers.values import decoded, number_in
+from midfold.traces.readers.values import decoded, is_blank, number_in
 from midfold.traces.span import Span
 
-_ATTRIBUTE = "attributes."
+_ATTRIBUTE = re.compile(r"attributes[._ ](.+)", re.IGNORECASE)
+# For a header that was retyped, as in "Attributes LLM Model Name".
+_KNOWN_KEYS = {plain(key): key for key in conventions.KEYS if "." in key}
 # Columns that the dataframe adds: a copy of the span id, a row number, the API's own row id.
 _INDEX = re.compile(r"context\.span_id\.1|__index_level_0__|Unnamed: 0|index|id|")
 _TEXT = re.compile(r"(?:value|id|name|content|text|version|description)$")
@@ -34,9 +36,8 @@ def _span(row: Record) -> Span:
     span: Record = {}
     attributes = _spread(structured(row.get("attributes")) or {}, "")
     for column, value in row.items():
-        if column[: len(_ATTRIBUTE)].lower() == _ATTRIBUTE:
-            key = column[len(_ATTRIBUTE) :]
-            key = key.lower() if not column.startswith(_ATTRIBUTE) else key
+        if found := _ATTRIBUTE.fullmatch(column):
+            key = _KNOWN_KEYS.get(plain(found[1]), found[1])
             attributes |= _spread(_typed(key, value) if isinstance(row, TextRow) else value, key)
         elif not _INDEX.fullmatch(column):
             span[column] = value
@@ -55,7 +56,7 @@ def _spread(value: Any, key: str) -> Record:
         for name, item in value.items():
             spread |= _spread(item, f"{key}.{name}" if key else name)
         return spread
-    if value is None or value == "" or value != value:
+    if is_blank(value):
         return {}
     return {key: int(value) if isinstance(value, float) and value.is_integer() else value}
 

@@ -10,21 +10,20 @@ from midfold.traces.readers.values import first
 from midfold.traces.span import Span
 
 # The keys under which export requests, API pages and downloads hold their records.
-WRAPPERS = (
+_WRAPPERS = (
     *("resourceSpans", "resource_spans", "batches"),
     *("data", "spans", "traces", "trace", "runs", "observations", "result", "results", "items"),
-    *("post", "patch"),
 )
-# Fields that mark other data, even in a record that has a span's ids and a time.
-_NOT_SPANS = {
+# A field by which other data can be told, for the message.
+_HINTS = {
     **dict.fromkeys(("resourceLogs", "resource_logs", "severity_text"), "OpenTelemetry logs"),
     **dict.fromkeys(("resourceMetrics", "resource_metrics"), "OpenTelemetry metrics"),
     **dict.fromkeys(("observation_id", "observationId"), "Langfuse scores"),
+    **dict.fromkeys(("messages", "role"), "chat messages"),
     "resourceProfiles": "OpenTelemetry profiles",
     "traceEvents": "a Chrome profile",
     "rootServiceName": "Tempo's search results",
 }
-_HINTS = _NOT_SPANS | {"messages": "chat messages", "role": "chat messages"}
 
 Read = Callable[[Record, Skip], Iterator[Span]]
 
@@ -63,7 +62,7 @@ class RecordReader:
                     yield from read(value, self._skip)
                 except MALFORMED as error:
                     self._skip(explain(error))
-            elif inner := [value[k] for k in WRAPPERS if isinstance(value.get(k), list | dict)]:
+            elif inner := self._wrapped_in(value):
                 pending.append(inner)
             else:
                 self._skip(_looks_like(value))
@@ -72,9 +71,19 @@ class RecordReader:
         yield from self._zipkin.finish()
         yield from self._langsmith.finish(self._skip)
 
+    def _wrapped_in(self, record: Record) -> list[Any]:
+        """Under a key of the user's own, only what is plainly a list of spans is taken."""
+        return [
+            value
+            for key, value in record.items()
+            if (key in _WRAPPERS and isinstance(value, list | dict)) or self._lists_spans(value)
+        ]
+
+    def _lists_spans(self, value: Any) -> bool:
+        head = value[0] if isinstance(value, list) and value else None
+        return isinstance(head, dict) and self.knows(head)
+
     def _reader_of(self, record: Record) -> Read | None:
-        if not record.keys().isdisjoint(_NOT_SPANS):
-            return None
         return next((read for matches, read in self._formats if matches(record)), None)
 
 
@@ -84,4 +93,4 @@ def _looks_like(record: Record) -> str:
     if not record:
         return "an empty object, not a span"
     names = ", ".join(key[:30] for key in islice(record, 6))
-    return f"a record with the fields {names}{', ...' * (len(record) > 6)}: no format's span"
+    return f"a record with the fields {names}{', ...' * (len(record) > 6)}, not a span"

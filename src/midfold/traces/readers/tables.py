@@ -12,10 +12,12 @@ from typing import NamedTuple, TextIO
 
 from midfold.traces.readers.fields import TextRow
 from midfold.traces.readers.problems import TOO_DEEP, Place, Record, Unreadable
+from midfold.traces.wording import counted
 
 MAX_LINE = 64 * 2**20  # characters
 _LINES_ABOVE_HEADER = 30
 _DELIMITERS = ",;\t|"
+_DUCKDB = {"memory_limit": "512MB", "threads": "1", "autoinstall_known_extensions": "false"}
 _NULLS = {"", "NULL", "null", "\\N", "NaN", "nan", "NaT", "<NA>", "#N/A"}
 
 
@@ -23,6 +25,7 @@ class Header(NamedTuple):
     line: int
     delimiter: str
     columns: list[str]
+    is_spaced: bool  # a space follows each delimiter
 
 
 def find_header(head: str, is_known: Callable[[Record], bool]) -> Header | None:
@@ -35,7 +38,7 @@ def find_header(head: str, is_known: Callable[[Record], bool]) -> Header | None:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             columns = [cell.strip() for cell in cells]
             if is_known(dict.fromkeys(columns)):
-                return Header(number, delimiter, columns)
+                return Header(number, delimiter, columns, f"{delimiter} " in line)
     return None
 
 
@@ -44,7 +47,9 @@ def csv_rows(text: TextIO, header: Header, place: Place) -> Iterator[Record]:
     lines = _lines(text)
     for _ in range(header.line):
         next(lines)
-    reader = csv.reader(lines, delimiter=header.delimiter, strict=True)
+    reader = csv.reader(
+        lines, delimiter=header.delimiter, skipinitialspace=header.is_spaced, strict=True
+    )
     while True:
         place.line = header.line + reader.line_num + 1
         try:
@@ -58,7 +63,7 @@ def csv_rows(text: TextIO, header: Header, place: Place) -> Iterator[Record]:
         if not "".join(cells).strip() or cells == header.columns:
             continue
         if len(cells) < len(header.columns) or any(cells[len(header.columns) :]):
-            place.skip(f"a row of {len(cells)} cells under a header of {len(header.columns)}")
+            place.skip(f"a row of {counted(len(cells), 'cell')}, not {len(header.columns)}")
         else:
             pairs = zip(header.columns, cells, strict=False)
             yield TextRow((name, None if cell in _NULLS else cell) for name, cell in pairs)
@@ -75,8 +80,7 @@ def parquet_rows(stream: io.BufferedReader) -> Iterator[Record]:
     """From a copy, since DuckDB needs a file that it can seek in and reads a name as a pattern."""
     import duckdb
 
-    settings = {"memory_limit": "512MB", "threads": 1, "autoinstall_known_extensions": False}
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={**settings}) as database:
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={**_DUCKDB}) as database:
         path = Path(folder, "spans.parquet")
         with path.open("wb") as copy:
             shutil.copyfileobj(stream, copy)

@@ -6,12 +6,13 @@ from decimal import Decimal
 from typing import Any
 
 from midfold.traces.readers.problems import Unreadable, quoted
+from midfold.traces.readers.values import number_in
 
 MICROSECOND, MILLISECOND, SECOND = 10**3, 10**6, 10**9
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NUMBER = re.compile(r"-?\d{1,30}(?:\.\d*)?(?:[eE]\+?\d\d?)?")
-_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
+_NUMBER = re.compile(r"-?\d{1,30}(?:\.\d*)?(?:[eE][-+]?\d\d?)?")
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+1\d")
 _SPREADSHEET_DAYS = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
 _DAYS_BEFORE_1970 = 25_569
 _ZONE_AFTER_OFFSET = re.compile(r"(?<=[+-]\d{4}) (?:[A-Z]+|\(.*)$")  # as Go and JavaScript print
@@ -27,11 +28,19 @@ def nanoseconds(amount: Any, unit: int = 1) -> int | None:
         return amount * unit
     if isinstance(amount, dict):  # protobuf.js writes a 64-bit integer as two halves.
         return int((amount["high"] << 32) + amount["low"] % 2**32) * unit
-    if _ROUNDED.fullmatch(str(amount)):
-        raise Unreadable(f"a spreadsheet rounded a time to {amount}; keep time columns as text")
-    if not _NUMBER.fullmatch(str(amount)):
-        raise Unreadable(f"{quoted(amount)} is not a number")
-    return int(Decimal(str(amount)) * unit)
+    return int(_decimal(str(amount)) * unit)
+
+
+def _decimal(text: str) -> Decimal:
+    if _ROUNDED.fullmatch(text):
+        raise Unreadable(f"a spreadsheet rounded a time to {text}; keep time columns as text")
+    if _NUMBER.fullmatch(text):
+        return Decimal(text)
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise Unreadable(f"the comma in {text} is ambiguous; write it with a point or with none")
+    if (number := number_in(text)) is None:
+        raise Unreadable(f"{quoted(text)} is not a number")
+    return Decimal(str(number))
 
 
 def instant(value: Any) -> int | None:

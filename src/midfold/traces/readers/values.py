@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -38,9 +39,12 @@ def to_text(value: Any) -> str | None:
 
 def well_formed(text: str) -> str:
     """Replace half a surrogate pair, which a length limit can leave and UTF-8 cannot hold."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def decoded(value: Any) -> Any:
@@ -55,7 +59,7 @@ def decoded(value: Any) -> Any:
 
 def number_in(cell: str) -> float | None:
     """A number as a spreadsheet may write it: 3920.0, 3920,0, 3,920.00 or 3 920."""
-    found = _NUMBER.fullmatch(cell.strip())
+    found = _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell[:80]).strip())
     if not found:
         return None
     whole = re.sub(r"[^-\d]", "", found["whole"])
@@ -76,13 +80,18 @@ def first(record: Mapping[str, Any], keys: Iterable[str], default: Any = None) -
     return default
 
 
+def is_blank(value: Any) -> bool:
+    """NaN, which alone differs from itself, is how pandas writes a missing value."""
+    return value is None or value == "" or value != value
+
+
 def flattened(record: Record, prefix: str = "") -> Record:
     """Nested objects as dotted keys, without the fields that are empty."""
     flat: Record = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= flattened(value, f"{prefix}{key}.")
-        elif value not in (None, "", []):
+        elif not is_blank(value) and value != []:
             flat[f"{prefix}{key}"] = value
     return flat
 
