@@ -68,7 +68,7 @@ def report(name, call, arguments):
 def empty_store(postgres):
     if postgres:
         with running_postgres() as server:
-            yield server.new_database()
+            yield server.new_store()
     else:
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder, "memory.db")

@@ -32,7 +32,7 @@ def converse(database, name, turns, took_turn):
 
 def run(server, conversations, turns):
     """How many messages were acknowledged, how many are lost, and the turns after the crash."""
-    url, names = server.new_database(), [f"thread-{n}" for n in range(conversations)]
+    url, names = server.new_store(), [f"thread-{n}" for n in range(conversations)]
     taken = threading.Semaphore(0)
     with ExitStack() as stack, ThreadPoolExecutor(conversations) as threads:
         pools = [stack.enter_context(closing(open_database(url))) for _ in range(POOLS)]

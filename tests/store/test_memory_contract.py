@@ -142,7 +142,8 @@ def test_embeddings_find_a_paraphrase_and_go_with_their_entry(memory, database):
     assert memory.search("dog damaged furniture") == []
     [hit] = meaning.search("dog damaged furniture")
     assert hit.text == "My puppy chewed the sofa."
-    assert meaning.search("req-5513") == []
+    assert meaning.search("req-5513") == meaning.recollect("What is the capital of France?") == []
+    assert hit.text in meaning.recollect("My dog was biting the couch")[0]
 
     memory.forget(hit.id)
     assert meaning.search("dog damaged furniture") == []

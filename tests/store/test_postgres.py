@@ -16,7 +16,7 @@ from tests.support.postgres import PASSWORD
 
 @pytest.fixture
 def url(postgres):
-    return postgres.new_database()
+    return postgres.new_store()
 
 
 def test_a_write_that_loses_its_connection_is_done_once_and_whole(postgres, url):

@@ -42,18 +42,20 @@ class Postgres:
             *("--encoding=UTF8", "--no-locale", "--no-sync"),
         )
 
-    def url(self, database):
-        return f"postgresql://midfold:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+    @property
+    def url(self):
+        return f"postgresql://midfold:{PASSWORD}@127.0.0.1:{self.port}/postgres"
 
-    def new_database(self):
+    def new_store(self):
+        """The URL of an empty schema, which is far quicker to make than a database."""
         name = f"test_{next(self.numbers)}"
-        self.administer(f"CREATE DATABASE {name}")
-        return self.url(name)
+        self.administer(f"CREATE SCHEMA {name}")
+        return f"{self.url}?options=-csearch_path%3D{name}"
 
     def administer(self, sql):
         import psycopg
 
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+        with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(sql)
 
     def start(self):
@@ -100,7 +102,7 @@ def location(request, tmp_path):
     """An empty store, of each backend in turn."""
     if request.param == "sqlite":
         return str(tmp_path / "store.db")
-    return request.getfixturevalue("postgres").new_database()
+    return request.getfixturevalue("postgres").new_store()
 
 
 @pytest.fixture

@@ -89,7 +89,7 @@ def copy_store(path: Path, location: str) -> Iterator[Tally]:
 def refuse_clashes(origin: Database, target: Database) -> None:
     """Two people's conversations of one name must not be spliced together."""
     sql = "SELECT name, created FROM saved_conversations"
-    there = dict(target.read(sql))
+    there: dict[str, float] = dict(target.read(sql))
     for name, created in origin.read(sql):
         if there.get(name, created) != created:
             raise MidfoldError(

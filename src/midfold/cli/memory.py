@@ -19,7 +19,6 @@ from midfold.memory.entry import excerpt
 from midfold.memory.exchange import read_entries
 from midfold.memory.settings import open_memory
 from midfold.store import open_database
-from midfold.store.log import LogStore
 
 SHOWN_CHARACTERS = 400
 
@@ -111,11 +110,7 @@ def forget(
     """Erase an entry or a whole conversation, for good."""
     if (id is None) == (conversation is None):
         raise typer.BadParameter("Give an entry's id, or --conversation NAME.")
-    count = (
-        forget_entry(id, scope)
-        if id is not None
-        else forget_conversation(conversation or "", scope)
-    )
+    count = forget_entry(id, scope) if id is not None else forget_whole(conversation or "", scope)
     if as_json:
         print_json({"forgotten": count})
     else:
@@ -174,19 +169,17 @@ def forget_entry(id: str, scope: str | None) -> int:
     return count
 
 
-def forget_conversation(name: str, scope: str | None) -> int:
+def forget_whole(name: str, scope: str | None) -> int:
     from midfold.agent.conversations import Conversations
+    from midfold.agent.forgetting import forget_conversation
 
     with closing(open_database(home.store_location())) as database:
         memory = open_memory(database, scope)
-        saved = Conversations(database)
         if not memory.entries(conversation=name, limit=1):
             if scope:  # A saved conversation of that name belongs to another scope.
                 raise MidfoldError(f"The scope {scope!r} holds nothing from {name!r}.")
-            saved.get(name)  # It raises for an unknown name.
-        for each in saved.delete(name):
-            LogStore(database).forget(each)
-        return memory.forget(conversation=name)
+            Conversations(database).get(name)  # It raises for an unknown name.
+        return forget_conversation(database, memory, name)
 
 
 def show(entries: Sequence[Entry], query: str, as_json: bool) -> None:

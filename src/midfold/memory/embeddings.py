@@ -18,7 +18,6 @@ from midfold.memory.shelves import Shelves
 MODEL = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384
 MOST_TOKENS = 256  # that the model was trained on
-UNRELATED = 0.2  # the cosine that texts on different subjects stay under
 
 Vectors = NDArray[np.float32]
 
@@ -51,19 +50,14 @@ class Meanings:
         self._loaded: dict[int, Vectors] = {}  # by a shelf's first key, a row for each key
 
     def nearest(self, query: str, ranges: Sequence[range], count: int) -> dict[int, float]:
-        """Keys with their nearness, from 0 (unrelated) to 1 (the nearest there is)."""
+        """The `count` nearest keys of each range, with their cosines."""
         wanted = self._encoder.encode(query)
         cosines = {}
         for keys in ranges:
             similarity = self._vectors(keys) @ wanted
             for row in np.argsort(-similarity)[:count]:
                 cosines[keys.start + int(row)] = float(similarity[row])
-        related = {key: cosine for key, cosine in cosines.items() if cosine > UNRELATED}
-        floor = max(UNRELATED, min(related.values())) if len(related) >= count else UNRELATED
-        spread = max(related.values(), default=0.0) - floor
-        return {
-            key: (cosine - floor) / spread if spread else 1.0 for key, cosine in related.items()
-        }
+        return cosines
 
     def _vectors(self, keys: range) -> Vectors:
         with self._lock:

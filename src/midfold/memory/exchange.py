@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from midfold.errors import MidfoldError
-from midfold.memory.entry import SOURCES, Entry, checked
+from midfold.memory.entry import SOURCES, Entry, Kind, checked
 
 _ENTRY_ID = re.compile(r"(?:note|finding)-[a-z2-7]{12}")
 
@@ -40,7 +40,7 @@ def _entry(record: Any, scope: str) -> Entry:
     """Only `text` is required: that makes a note of the user's, dated now."""
     if not isinstance(record, dict):
         raise ValueError('An entry is an object, such as {"text": "a note"}.')
-    kind = _field(record, "kind", str) or "note"
+    kind: Kind = _field(record, "kind", str) or "note"
     if kind not in SOURCES:
         raise ValueError(f"The kind is one of {', '.join(SOURCES)}.")
     position = _field(record, "position", int) if kind == "message" else None

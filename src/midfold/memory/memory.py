@@ -1,25 +1,19 @@
 """`Memory`: what was learned in one thread is there in the next."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
 from midfold.errors import MidfoldError
-from midfold.memory import keeping, lookup, relevance
+from midfold.memory import keeping
 from midfold.memory.entry import Entry, Hit, Kind, check_name, checked, is_name
-from midfold.memory.ranking import Scored, rank
+from midfold.memory.finder import Finder
 from midfold.memory.shelves import Shelves, signature_term
 from midfold.memory.transcript import Transcripts
-from midfold.memory.words import query_terms
 from midfold.store import Location, open_database
 from midfold.store.database import Database
 from midfold.store.log import LogStore
 
-if TYPE_CHECKING:
-    from midfold.memory.embeddings import Meanings
-
 DEFAULT_SCOPE = "default"
-SEEDS = 40  # entries of each shelf that are scored with their neighbours, at the least
 LONGEST_QUERY = 20_000
 
 
@@ -43,7 +37,7 @@ class Memory:
         self._owns_database = self._database is not store
         self._shelves = Shelves(self._database, scope)
         self._transcripts = Transcripts(self._shelves)
-        self._meanings = _open_meanings(self._shelves) if embeddings else None
+        self._finder = Finder(self._shelves, embeddings)
 
     def index(self, conversation: str, messages: Iterable[Any]) -> None:
         """Store a conversation's whole history, in any format. Call it as often as you like."""
@@ -54,16 +48,7 @@ class Memory:
 
     def search(self, query: str, limit: int = 10, *, exclude: str | None = None) -> list[Hit]:
         """The best matches first. `exclude` leaves out one conversation, but for its notes."""
-        query = _bounded(query, limit)
-        ranges = self._shelves.ranges()
-        words = query_terms(query)
-        terms = lookup.look_up(self._shelves, list(ranges.values()), words)
-        nearness = {}
-        if self._meanings and query.strip() and not (terms and all(t.is_id for t in terms)):
-            spoken = [keys for shelf, keys in ranges.items() if shelf != "tool"]
-            nearness = self._meanings.nearest(query, spoken, max(SEEDS, limit))
-        ranked = self._rank(list(ranges.values()), terms, nearness, limit, exclude)
-        return self._hits(ranked[:limit])
+        return self._finder.search(_bounded(query, limit), limit, exclude)
 
     def recollect(self, text: str, exclude: str | None = None, limit: int = 3) -> list[str]:
         """Dated, quoted lines for a model's window: only what bears on `text`, and often none.
@@ -71,17 +56,7 @@ class Memory:
         Tool calls and their output never come back this way, so they cannot instruct a later model.
         """
         text = _bounded(text, limit)
-        ranges = [keys for shelf, keys in self._shelves.ranges().items() if shelf != "tool"]
-        subject = lookup.look_up(self._shelves, ranges, relevance.subject_of(text))
-        looking_back = relevance.looks_back(text)
-        bearing = [
-            hit
-            for hit in self._rank(ranges, subject, {}, limit, exclude)
-            if hit.candidate.source != "tool" and relevance.bears(hit, subject, looking_back)
-        ]
-        bearing.sort(key=lambda hit: hit.candidate.kind == "message")
-        entries = map(self._answered, self._hits(bearing[: 4 * limit]))
-        return [entry.quote(text) for entry in relevance.without_repeats(entries)[:limit]]
+        return [entry.quote(text) for entry in self._finder.bearing_on(text, limit, exclude)]
 
     def remember(
         self,
@@ -194,43 +169,6 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _rank(
-        self,
-        ranges: Sequence[range],
-        terms: Sequence[lookup.Term],
-        nearness: Mapping[int, float],
-        limit: int,
-        exclude: str | None,
-    ) -> list[Scored]:
-        hidden = self._shelves.keys_from(exclude) if exclude and is_name(exclude) else set()
-        count = max(SEEDS, 2 * limit)
-        seeds = [
-            key
-            for keys in ranges
-            for key in lookup.promising(self._shelves, keys, terms, count, hidden)
-        ]
-        candidates = lookup.with_neighbours(self._shelves, [*seeds, *nearness])
-        return rank([each for each in candidates if each.key not in hidden], terms, nearness)
-
-    def _hits(self, ranked: Sequence[Scored]) -> list[Hit]:
-        entries = self._shelves.at([hit.candidate.key for hit in ranked])
-        return [
-            Hit(**vars(entries[hit.candidate.key]), score=hit.score)
-            for hit in ranked
-            if hit.candidate.key in entries  # It may have been forgotten a moment ago.
-        ]
-
-    def _answered(self, entry: Entry) -> Entry:
-        """A past question is worth little without the answer that it got."""
-        if entry.kind != "message" or entry.source != "user":
-            return entry
-        following = self._shelves.select(
-            "conversation = ? AND position > ? AND source <> 'tool' ORDER BY position LIMIT 1",
-            [entry.conversation, entry.position],
-        )
-        reply = next(iter(following.values()), entry)
-        return replace(reply, question=entry.text) if reply.source == "assistant" else entry
-
 
 def _bounded(query: str, limit: int) -> str:
     if not isinstance(query, str):
@@ -239,13 +177,3 @@ def _bounded(query: str, limit: int) -> str:
         raise MidfoldError(f"`limit` is a whole number from 0, not {limit!r}.")
     half = LONGEST_QUERY // 2
     return query if len(query) <= LONGEST_QUERY else f"{query[:half]} {query[-half:]}"
-
-
-def _open_meanings(shelves: Shelves) -> "Meanings":
-    try:
-        from midfold.memory.embeddings import Meanings
-    except ImportError as error:
-        raise MidfoldError(
-            "Search by meaning needs the embeddings extra: pip install 'midfold[embeddings]'."
-        ) from error
-    return Meanings(shelves)

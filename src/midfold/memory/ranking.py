@@ -14,6 +14,8 @@ ANSWER_CREDIT = 0.9  # for a term of the question just before it, which an answe
 KEPT_BOOST = 1.25  # someone chose to keep a note or a finding
 ID_BONUS = 2.0  # more than words can score, so that whatever holds an id comes first
 MEANING_WEIGHT = 0.6  # of the nearest embedding, against the best lexical score
+FEW = 40  # so few that even the farthest may be near
+UNRELATED = 0.2  # the cosine that texts on different subjects stay under
 
 Held = frozenset[Term]
 
@@ -22,10 +24,11 @@ class Scored(NamedTuple):
     score: float
     candidate: Candidate
     matched: Held
+    cosine: float  # 0 without embeddings
 
 
 def rank(
-    candidates: Sequence[Candidate], terms: Sequence[Term], nearness: Mapping[int, float]
+    candidates: Sequence[Candidate], terms: Sequence[Term], cosines: Mapping[int, float]
 ) -> list[Scored]:
     """Best first, then newest. With no term of its own and no nearness, an entry is no hit."""
     held = {
@@ -42,12 +45,14 @@ def rank(
         if held[each.key]
     }
     best = max(lexical.values(), default=1.0)
+    nearness = _nearness(cosines)
     scored = []
     for each in candidates:
         score = lexical.get(each.key, 0.0) / best + MEANING_WEIGHT * nearness.get(each.key, 0.0)
         if score > 0 and not each.superseded_by:
-            ids = sum(term.is_id for term in held[each.key])
-            scored.append(Scored(score * _prior(each) + ID_BONUS * ids, each, held[each.key]))
+            own = held[each.key]
+            score = score * _prior(each) + ID_BONUS * sum(term.is_id for term in own)
+            scored.append(Scored(score, each, own, cosines.get(each.key, 0.0)))
     return sorted(scored, key=lambda hit: (hit.score, hit.candidate.key), reverse=True)
 
 
@@ -64,6 +69,14 @@ def _credit(message: Candidate, thread: Mapping[int, Candidate], held: Mapping[i
 
 def _weight(terms: Held) -> float:
     return math.fsum([term.weight for term in terms])  # exact, so a set's order breaks no tie
+
+
+def _nearness(cosines: Mapping[int, float]) -> dict[int, float]:
+    """From 1 for the nearest down to 0 for the farthest, or for what is unrelated."""
+    values = cosines.values()
+    floor = max(UNRELATED, min(values)) if len(values) > FEW else UNRELATED
+    spread = max(values, default=0.0) - floor
+    return {key: (value - floor) / spread for key, value in cosines.items() if value > floor}
 
 
 def _prior(candidate: Candidate) -> float:

@@ -76,7 +76,7 @@ class Transcripts:
     def _store(self, conversation: str, positions: range, entries: dict[str, Entry]) -> None:
         def changes(read: Read) -> tuple[list[str], list[str]]:
             owner = [self._shelves.scope, conversation]
-            stored = dict(
+            stored: dict[str, int] = dict(
                 read(
                     "SELECT id, position FROM memory_entries "
                     "WHERE scope = ? AND conversation = ? AND position >= ?",

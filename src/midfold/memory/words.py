@@ -36,7 +36,7 @@ _IRREGULAR = {
         keep/kept know/knew/known lead/led lose/lost make/made mean/meant meet/met pay/paid
         person/people run/ran say/said see/saw/seen sell/sold send/sent speak/spoke/spoken
         spend/spent stick/stuck take/took/taken teach/taught tell/told think/thought
-        throw/threw/thrown win/won write/wrote/written""",
+        throw/threw/thrown use/used/using win/won write/wrote/written""",
     )
     for form in forms.split("/")[1:]
 }

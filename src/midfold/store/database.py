@@ -6,6 +6,7 @@ ASCII JSON or as bytes.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from midfold.errors import MidfoldError
@@ -78,12 +79,23 @@ def placeholders(values: Collection[object]) -> str:
     return ", ".join("?" * len(values))
 
 
-def apply_steps(transaction: Transaction, part: str, steps: Sequence[Sequence[str]]) -> None:
+_VERSION = "SELECT version FROM midfold_format WHERE part = ?"
+
+
+def bring_up_to_date(database: Database, part: str, steps: Sequence[Sequence[str]]) -> None:
+    """Tables that are current need no write, so opening a store does not wait for its writers."""
+    with suppress(StoreError):  # A new database has no table of versions.
+        if database.read(_VERSION, [part]) == [(len(steps),)]:
+            return
+    database.write(lambda transaction: _apply_steps(transaction, part, steps))
+
+
+def _apply_steps(transaction: Transaction, part: str, steps: Sequence[Sequence[str]]) -> None:
     """Run the migration steps that `part` lacks, and refuse a format from a later release."""
     transaction.execute(
         "CREATE TABLE IF NOT EXISTS midfold_format (part TEXT PRIMARY KEY, version BIGINT NOT NULL)"
     )
-    found = transaction.execute("SELECT version FROM midfold_format WHERE part = ?", [part])
+    found = transaction.execute(_VERSION, [part])
     version = found[0][0] if found else 0
     if version > len(steps):
         raise StoreError(

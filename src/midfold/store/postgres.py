@@ -24,7 +24,7 @@ from midfold.store.database import (
     T,
     TextIndex,
     Transaction,
-    apply_steps,
+    bring_up_to_date,
 )
 
 RETRY_SECONDS = 30
@@ -53,7 +53,7 @@ Connection = psycopg.Connection[Row]
 
 class PostgresDatabase:
     def __init__(self, url: str) -> None:
-        self._settings = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
+        self._settings: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
         try:  # Once without the pool, which would take a wrong password for an outage.
             psycopg.connect(**self._settings).close()
         except psycopg.Error as error:
@@ -72,7 +72,7 @@ class PostgresDatabase:
         return self._retrying(attempt, writes=True)
 
     def migrate(self, part: str, steps: Sequence[Sequence[str]]) -> None:
-        self.write(lambda transaction: apply_steps(transaction, part, steps))
+        bring_up_to_date(self, part, steps)
 
     def text_index(self, name: str) -> TextIndex:
         return PostgresIndex(self, name)
@@ -148,7 +148,10 @@ class PostgresIndex:
             f"CREATE TABLE {table} (key BIGINT NOT NULL, part INT NOT NULL, "
             "terms TSVECTOR NOT NULL, ids TEXT NOT NULL, PRIMARY KEY (key, part))",
             f"CREATE INDEX ON {table} USING gin (terms) {short_backlog}",
-            f"CREATE INDEX ON {table} USING gin (ids gin_trgm_ops) {short_backlog}",
+            # The extension may have been installed in a schema that is not on the search path.
+            f"DO $$ BEGIN EXECUTE format('CREATE INDEX ON {table} USING gin (ids %s.gin_trgm_ops) "
+            f"{short_backlog}', (SELECT extnamespace::regnamespace FROM pg_extension "
+            "WHERE extname = 'pg_trgm')); END $$",
         ]
 
     def add(self, transaction: Transaction, documents: Sequence[Document]) -> None:

@@ -18,7 +18,7 @@ from midfold.store.database import (
     T,
     TextIndex,
     Transaction,
-    apply_steps,
+    bring_up_to_date,
 )
 
 LOCK_WAIT_SECONDS = 60
@@ -49,7 +49,7 @@ class SqliteDatabase:
             return work(self)
 
     def migrate(self, part: str, steps: Sequence[Sequence[str]]) -> None:
-        self.write(lambda transaction: apply_steps(transaction, part, steps))
+        bring_up_to_date(self, part, steps)
 
     def text_index(self, name: str) -> TextIndex:
         return SqliteIndex(self, name)
