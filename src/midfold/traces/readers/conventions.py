@@ -109,8 +109,8 @@ _KINDS = {
         *("generateobject", "streamobject", "embed", "embedmany"),
     ),
 }
-_SYNONYMS = {word: kind for kind, words in _KINDS.items() for word in (kind, *words)}
-_NO_KIND = {"", "unknown", "span", "none"}
+SYNONYMS = {word: kind for kind, words in _KINDS.items() for word in (kind, *words)}
+NO_KIND = {"", "unknown", "span", "none"}
 _INPUT_USAGE = ("input_tokens", "prompt_tokens", "promptTokens", "inputTokens", "input")
 _OUTPUT_USAGE = ("output_tokens", "completion_tokens", "completionTokens", "outputTokens", "output")
 
@@ -148,7 +148,7 @@ def kind_named(name: Any) -> str | None:
     if not isinstance(name, str):
         return None
     word = name.strip('"').lower()
-    return None if word in _NO_KIND else _SYNONYMS.get(word) or to_text(word)
+    return None if word in NO_KIND else SYNONYMS.get(word) or to_text(word)
 
 
 def tokens_used(usage: Any) -> tuple[int | None, int | None]:
@@ -177,8 +177,8 @@ def _implied_kind(attributes: Record, model: str | None) -> str | None:
     for key in OPERATION:
         if key in attributes:
             operation = str(attributes[key]).rpartition(".")[2].lower()
-            if operation in _SYNONYMS:
-                return _SYNONYMS[operation]
+            if operation in SYNONYMS:
+                return SYNONYMS[operation]
     if "gen_ai.tool.name" in attributes:
         return "tool"
     if model:
