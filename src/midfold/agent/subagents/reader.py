@@ -1,10 +1,9 @@
 """A specialist's requests to its model. Each starts afresh, with no tools and no history."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import create_model
 from pydantic_ai import Agent, NativeOutput, ToolOutput
 from pydantic_ai.usage import RunUsage
 
@@ -56,12 +55,7 @@ class Reader:
             raise MidfoldError(
                 f"The instruction is too long for a window of {model.window} tokens."
             )
-        self._agent = Agent(
-            MaskingModel(model.model) if model.is_hosted else model.model,
-            name="reader",
-            model_settings=model.settings,
-            capabilities=telemetry.capabilities(),
-        )
+        self._agents: dict[int, Agent[None, Any]] = {}  # by the number of items
 
     @property
     def usage(self) -> Usage:
@@ -83,32 +77,41 @@ class Reader:
 
     async def answers(self, passages: Sequence[Passage]) -> list[Any]:
         """One for each passage. The reply's schema has a field for each, so none is passed over."""
-        form = _form(self.question, len(passages))
-        names = list(form.model_fields)
-        subjects = names if len(names) > 1 else ["item"]
+        count = len(passages)
+        names = [f"item{number + 1}" for number in range(count)] if count > 1 else ["answer"]
+        if count not in self._agents:
+            self._agents[count] = self._agent(self._instructions, self._form(names))
+        subjects = names if count > 1 else ["item"]
         prompt = "\n".join(map(prompts.data, subjects, (passage.text for passage in passages)))
-        output = ToolOutput(form, name="report") if self.model.is_hosted else NativeOutput(form)
-        reply = await self._run(prompt, instructions=self._instructions, output_type=output)
+        reply = await self._run(self._agents[count], prompt)
         self._record(prompt, reply.model_dump_json())
         return [getattr(reply, name) for name in names]
 
     async def summary(self, findings: Sequence[str]) -> str:
         quoted = "\n".join(prompts.data("finding", text) for text in findings)
         prompt = f"{quoted}\n{_SUMMARISE.format(self.question.text)}"
-        reply = str(await self._run(prompt, instructions=_DATA)).strip()
+        reply = str(await self._run(self._agent(_DATA, str), prompt)).strip()
         self._record(prompt, reply)
         return reply
 
-    async def _run(self, prompt: str, **options: Any) -> Any:
+    def _form(self, names: list[str]) -> Any:
+        fields: dict[str, Any] = dict.fromkeys(names, self.question.answer_type)
+        form = create_model("Answers", __config__={"coerce_numbers_to_str": True}, **fields)
+        return ToolOutput(form, name="report") if self.model.is_hosted else NativeOutput(form)
+
+    def _agent(self, instructions: str, output: Any) -> Agent[None, Any]:
+        return Agent(
+            MaskingModel(self.model.model) if self.model.is_hosted else self.model.model,
+            name="reader",
+            instructions=instructions,
+            output_type=output,
+            model_settings=self.model.settings,
+            capabilities=telemetry.capabilities(),
+        )
+
+    async def _run(self, agent: Agent[None, Any], prompt: str) -> Any:
         used = RunUsage()
         try:
-            return (await self._agent.run(prompt, usage=used, **options)).output
+            return (await agent.run(prompt, usage=used)).output
         finally:
             self._used += used
-
-
-@lru_cache(maxsize=256)
-def _form(question: Question, count: int) -> type[BaseModel]:
-    names = [f"item{number + 1}" for number in range(count)] if count > 1 else ["answer"]
-    fields: dict[str, Any] = dict.fromkeys(names, question.answer_type)
-    return create_model("Answers", __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
