@@ -11,9 +11,10 @@ def obey(request):
     last = request.last
     if last.role == "tool":
         return say("That is done now.")
-    if found := re.search(r"^Read order (\d+)(?:, (\d+) lines)?", newest_words(request), re.M):
+    words = last.text.splitlines()[-1]  # Notes may have been joined to the message, ahead of it.
+    if found := re.match(r"Read order (\d+)(?:, (\d+) lines)?", words):
         return call("read_order", number=int(found[1]), lines=int(found[2] or 12))
-    if found := re.search(r"^Recall (\w+)=(.+)", newest_words(request), re.M):
+    if found := re.match(r"Recall (\w+)=(.+)", words):
         return call("recall", **{found[1]: found[2]})
     return say("Noted.")
 
@@ -21,16 +22,6 @@ def obey(request):
 def think_and_obey(request):
     reply = obey(request)
     return together(reply, text=reply.text, thinking=THINKING)
-
-
-def newest_words(request):
-    """The user's newest message, with any excerpts that came beside it."""
-    texts = []
-    for message in reversed(request.messages):
-        if message.role != "user":
-            break
-        texts.append(message.text)
-    return "\n".join(texts)
 
 
 def read_orders(driver, numbers, history=(), mode="async"):

@@ -55,7 +55,8 @@ class Anthropic:
         if binding.get("prefix_mismatch_behavior") != "drop_block":
             for path in self.stale_thinking(turns):
                 raise Rejected(f"{path}: {invalid} The block is bound to a different conversation.")
-        if len(turns) > 1 and of_type("tool_result", turns[-1][1]):
+        # A model that binds thinking has to do without a block that a fold has voided.
+        if not self.bind_thinking and len(turns) > 1 and of_type("tool_result", turns[-1][1]):
             newest = turns[-2][1]
             require(
                 newest[0]["type"] == "thinking"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,10 @@ from midfold import MidfoldError, Session, View
 Json = dict[str, Any]
 Pin = Callable[[list[Json]], Iterable[int]]
 OnView = Callable[[View], object]
+
+# The engine removes Claude's SIGNED_THINKING from a chat message once a fold has voided it.
+# Other models' reasoning has to stay with its reply, so it goes in this field.
+REASONING = "reasoning"
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,15 @@ def text_of(message: Json) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(part["text"] for part in content if part.get("type") == "text")
+
+
+def parse_arguments(text: str) -> Json:
+    """Anything but an object counts as no arguments, to which recall answers with advice."""
+    try:
+        arguments = json.loads(text)
+    except ValueError:
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
 
 
 def missing_extra(extra: str) -> ImportError:

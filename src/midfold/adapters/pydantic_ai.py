@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_ai import RunContext, Tool
+from pydantic_ai import RunContext, Tool, ToolDefinition
 from pydantic_ai import messages as ai
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import RetryModelRequest
@@ -18,17 +18,20 @@ from pydantic_core import to_json
 
 from midfold import Session, View
 from midfold.adapters._conversation import (
+    REASONING,
     Conversation,
     Json,
     OnView,
     Pin,
     Request,
     Settings,
+    parse_arguments,
     text_of,
     tool_call,
     tool_schema,
 )
 from midfold.context.recall import RECALL_TOOL
+from midfold.formats.openai_chat import SIGNED_THINKING
 
 __all__ = ["Midfold"]
 
@@ -66,6 +69,18 @@ class Midfold(AbstractCapability[Any]):
 
         tool = Tool.from_schema(recall, *RECALL_TOOL)
         return FunctionToolset([tool], id="midfold")
+
+    async def before_tool_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ai.ToolCallPart,
+        tool_def: ToolDefinition,
+        args: str | Json,
+    ) -> str | Json:
+        if tool_def.name == RECALL_TOOL.name and isinstance(args, str):
+            return parse_arguments(args)
+        return args
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -136,7 +151,12 @@ def read_part(part: ai.ModelRequestPart) -> Json | None:
             text = part.model_response_str()
             content = read_content([text, *part.files] if part.files else text)
             return {"role": "tool", "tool_call_id": part.tool_call_id, "content": content}
-        case ai.RetryFeedbackPart():
+        case ai.SpeechPart() if part.transcript:
+            return {"role": "user", "content": part.transcript}
+        case ai.RetryPromptPart() if part.tool_name:
+            text = part.model_response()
+            return {"role": "tool", "tool_call_id": part.tool_call_id, "content": text}
+        case ai.RetryFeedbackPart() | ai.RetryPromptPart():
             return {"role": "user", "content": part.model_response()}
         case ai.CompactionPart() if part.content and not part.encrypted_content:
             return {"role": "user", "content": part.content}
@@ -148,8 +168,9 @@ def read_part(part: ai.ModelRequestPart) -> Json | None:
 def read_response(response: ai.ModelResponse) -> Json:
     texts = [text for part in response.parts if (text := read_output(part))]
     chat: Json = {"role": "assistant", "content": "\n\n".join(texts)}
-    if thoughts := [part.content for part in response.parts if isinstance(part, ai.ThinkingPart)]:
-        chat["reasoning_content"] = "\n\n".join(thoughts)
+    for part in response.parts:
+        if isinstance(part, ai.ThinkingPart):
+            chat[thinking_field(part)] = chat.get(thinking_field(part), "") + part.content
     if calls := response.tool_calls:
         chat["tool_calls"] = [
             tool_call(call.tool_call_id, call.tool_name, call.args_as_json_str()) for call in calls
@@ -157,10 +178,18 @@ def read_response(response: ai.ModelResponse) -> Json:
     return chat
 
 
+def thinking_field(part: ai.ThinkingPart) -> str:
+    """OpenAI signs its reasoning too, but gives each item an id."""
+    is_claudes = part.signature and (part.id is None or part.id.startswith("redacted"))
+    return SIGNED_THINKING if is_claudes else REASONING
+
+
 def read_output(part: ai.ModelResponsePart) -> str | None:
     match part:
         case ai.TextPart() | ai.CompactionPart():
             return part.content
+        case ai.SpeechPart():
+            return part.transcript
         case ai.NativeToolCallPart():
             return f"{part.tool_name}({part.args_as_json_str()})"
         case ai.NativeToolReturnPart():
@@ -263,7 +292,7 @@ def write_new_part(chat: Json, before: list[ai.ModelMessage]) -> ai.ModelRequest
 
 def shrink_part(part: Any, chat: Json) -> ai.ModelRequestPart:
     match part:
-        case ai.SystemPromptPart():
+        case ai.SystemPromptPart() | ai.RetryPromptPart() if chat["role"] != "user":
             return replace(part, content=text_of(chat))
         case ai.ToolReturnPart() if chat["role"] == "tool":
             content = shrink_content(part.files, chat)
@@ -295,7 +324,7 @@ def shrink_response(response: ai.ModelResponse, chat: Json, whole: Json) -> ai.M
             parts.append(
                 part if before == after else replace(part, args=after["function"]["arguments"])
             )
-        elif isinstance(part, ai.ThinkingPart) and "reasoning_content" not in chat:
+        elif isinstance(part, ai.ThinkingPart) and thinking_field(part) not in chat:
             continue
         elif is_text_whole or not read_output(part):
             parts.append(part)
