@@ -39,16 +39,13 @@ def chain(length, **fields):
     ]
 
 
-def in_a_row(count, name, parent="root", ms=5, every=6, **fields):
-    """A field that is callable is called with each span's number."""
+def in_a_row(count, name, parent="root", start=1, ms=5, every=6, **fields):
     return [
-        span(
-            f"{name}-{n}",
-            parent,
-            fields.get("start", 1) + n * every,
-            ms,
-            name=name,
-            **{k: v(n) if callable(v) else v for k, v in fields.items() if k != "start"},
-        )
+        span(f"{name}-{n}", parent, start + n * every, ms, name=name, **for_number(n, fields))
         for n in range(count)
     ]
+
+
+def for_number(n, fields):
+    """A field that is callable is called with the span's number."""
+    return {key: value(n) if callable(value) else value for key, value in fields.items()}

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from midfold.traces.analysis import scan
-from tests.analysis.building import in_a_row, span
+from tests.analysis.building import for_number, in_a_row, span
 
 ROOT = [span("root", ms=100_000)]
 
@@ -106,19 +106,24 @@ def test_a_model_that_keeps_calling_a_failing_tool_is_a_loop_and_not_a_storm(hol
     assert [finding.kind for finding in scan(store)] == ["error", "agent_loop"]
 
 
+@pytest.mark.parametrize(("sessions", "expected"), [("aaaaaaaa", 1), ("abcdefgh", 0)])
+def test_a_prompt_that_grows_over_the_traces_of_a_session(holding, sessions, expected):
+    for n, call in enumerate(llm_calls([1000 + 4000 * n for n in range(8)])):
+        root = span("root", ms=200, attributes={"session.id": sessions[n]})
+        store = holding([each._replace(trace_id=f"t{n}") for each in (root, call)])
+    title = 'The prompt of "chat" in shop grew from 1,000 to 29,000 tokens over 8 traces'
+    assert [f.title.startswith(title) for f in scan(store)] == [True] * expected
+
+
 def requests(times, **fields):
     return [
         each
         for n, ms in enumerate(times)
         for each in (
             span(f"r{n}", None, 0, ms + 5, name="request", trace=f"t{n}"),
-            span(f"q{n}", f"r{n}", 1, ms, trace=f"t{n}", **{"name": "rank"} | each_of(fields, n)),
+            span(f"q{n}", f"r{n}", 1, ms, name="rank", trace=f"t{n}", **for_number(n, fields)),
         )
     ]
-
-
-def each_of(fields, n):
-    return {key: value(n) if callable(value) else value for key, value in fields.items()}
 
 
 def test_an_outlier_is_blamed_on_the_span_that_was_slow_and_not_its_parent(holding):

@@ -1,5 +1,6 @@
 """`midfold scan`: errors, slowness and waste, found with no model."""
 
+import gc
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from midfold.cli.output import JsonFlag, print_json, warn
 from midfold.memory.settings import open_memory
 from midfold.traces.analysis import Finding, Survey
 from midfold.traces.analysis.compare import Comparison, choose_and_compare, slow_against_fast
+from midfold.traces.analysis.survey import collector_paused
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import SpanStore
 
@@ -37,10 +39,12 @@ def scan(
         raise typer.BadParameter("Give one trace or two.", param_hint="--compare")
     with open_spans() as everything:
         store = imported(everything, paths) if paths else everything
-        if compare:
-            report_comparison(choose_and_compare(store, compare), as_json)
-        else:
-            report_survey(Survey(store), as_json)
+        with collector_paused():
+            if compare:
+                report_comparison(choose_and_compare(store, compare), as_json)
+            else:
+                report_survey(Survey(store), as_json)
+            gc.freeze()  # The process is about to end: collecting the trees would only delay that.
 
 
 def imported(store: SpanStore, paths: list[str]) -> SpanStore:

@@ -17,6 +17,10 @@ ADDRESS_KEYS = (
     *("url.path", "http.path", "http.target", "rpc.method"),
 )
 REASON_KEYS = ("error.message", "error.msg", "grpc.error_message", "exception.message")
+SESSION_KEYS = (
+    *("session.id", "gen_ai.conversation.id", "langfuse.trace.sessionId"),
+    *("metadata.thread_id", "metadata.session_id"),
+)
 STATUS_KEYS = ("http.response.status_code", "http.status_code")
 
 
@@ -50,6 +54,10 @@ def reason(attributes: Attributes) -> str | None:
         or _first(attributes, ("error.type", "exception.type"))
         or None
     )
+
+
+def session(attributes: Attributes) -> str:
+    return _first(attributes, SESSION_KEYS)
 
 
 def is_turned_away(attributes: Attributes) -> bool:

@@ -19,7 +19,7 @@ from midfold.traces.wording import quote, word
 
 FEWEST_TRACES = 4
 TRACES_A_SIDE = 50
-SAMPLED_SPANS = 5_000
+SAMPLED_SPANS = 2_000
 FEWEST_FOR_TRAITS = 3
 MOST_TRAITS = 4
 # A trait is this much more common among the slow traces than among the fast.
@@ -182,25 +182,26 @@ def _traits(store: SpanStore, first: list[Tree], second: list[Tree]) -> list[Tra
     """With few traces on a side, any id or timestamp would seem to tell the sides apart."""
     if min(len(first), len(second)) < FEWEST_FOR_TRAITS:
         return []
-    ours, theirs = _attribute_shares(store, first), _attribute_shares(store, second)
-    traits = [
-        Trait(*pair, (share, theirs.get(pair, 0)))
-        for pair, share in sorted(ours.items())
-        if share - theirs.get(pair, 0) >= TRAIT_MARGIN
-    ]
+    ours, theirs = ({tree.trace_id for tree in side} for side in (first, second))
+    traits = []
+    for pair, holders in sorted(_holders(store, [*first, *second]).items()):
+        shares = len(holders & ours) / len(ours), len(holders & theirs) / len(theirs)
+        if shares[0] - shares[1] >= TRAIT_MARGIN:
+            traits.append(Trait(*pair, shares))
     return sorted(traits, key=lambda trait: trait.shares[1] - trait.shares[0])[:MOST_TRAITS]
 
 
-def _attribute_shares(store: SpanStore, forest: list[Tree]) -> dict[tuple[str, str], float]:
+def _holders(store: SpanStore, forest: list[Tree]) -> dict[tuple[str, str], set[str]]:
+    """The traces that have each attribute's value, on any of their first spans."""
     allowance = max(SAMPLED_SPANS // len(forest), 1)
     wanted = Selection(
         trace_ids=[tree.trace_id for tree in forest],
         span_ids={node.span.span_id for tree in forest for node in tree.nodes[:allowance]},
     )
     holders = defaultdict(set)
-    for span in store.find(wanted):
+    for span in store.stream(wanted):
         values = orjson.loads(span.resource) | orjson.loads(span.attributes) | {"model": span.model}
         for key, value in values.items():
             if isinstance(value, str | int) and len(str(value)) <= 80:
                 holders[key, str(value)].add(span.trace_id)
-    return {pair: len(traces) / len(forest) for pair, traces in holders.items()}
+    return holders

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, islice
 from math import log
 from statistics import median
 
@@ -16,18 +17,17 @@ from midfold.traces.wording import duration
 FEWEST_PEERS = 8
 LARGEST_SHARE = 0.2  # Slow calls that are more common than this are the operation's normal life.
 TIMES_THE_MEDIAN = 5
-# In standard deviations of log time. Less will do if a clear gap parts the slow from the rest.
-DEVIATIONS = 6
-DEVIATIONS_AFTER_GAP = 4
-GAP = 2
+# How far an outlier is above the median, in standard deviations of log time. The gap that parts
+# it from the next slowest counts too, since a long tail has no gaps.
+DEVIATIONS = 7
+GAP_WEIGHT = 1.5
+HALF_NORMAL_MEAN = 0.8
 # A delay matters if it is this long, or a tenth of its trace and long enough to feel.
 LONG_DELAY_NS = 500_000_000
 FELT_DELAY_NS = 50_000_000
 SAMPLED_PEERS = 200
 
-_BARE_NAME = re.compile(
-    r"(http[ ./]?)?(get|post|put|patch|delete|request|select|insert|update|query)?", re.IGNORECASE
-)
+_BARE_NAME = re.compile(r"(http[ ./]?)?(get|post|put|patch|delete|request)?|(in|e)gress", re.I)
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,10 @@ def latency_outliers(
             continue
         under = depth_first([top])
         culprit = _culprit(under, slow)
-        if culprit.span.is_error or culprit in explained or _did_more(culprit, slow[culprit]):
-            covered.add(culprit)
-        elif _matters(_delay(culprit, slow), roots[top.span.trace_id]):
+        is_explained = culprit.span.is_error or culprit in explained
+        if is_explained or not _matters(culprit, slow[culprit], roots[top.span.trace_id]):
+            covered.update([culprit], islice(culprit.ancestors(), culprit.depth - top.depth))
+        else:
             covered.update(under)
             others = [node for node in under if node in slow and node is not culprit]
             yield _outlier(culprit, slow[culprit], others)
@@ -88,15 +89,19 @@ def _slow_among(peers: list[Node]) -> list[tuple[Node, Norm]]:
 def _cutoff(times: list[int]) -> int | None:
     """The shortest of the sorted times that is an outlier."""
     count = len(times)
-    lower, usual, upper = (max(times[count * quarter // 4], 1) for quarter in (1, 2, 3))
-    # Short times can spread widely on a log scale, and say little about the long ones.
-    deviation = max(log(upper / usual) / 0.674, min(log(upper / lower) / 1.349, 0.5))
-    for position in range(count - int(count * LARGEST_SHARE), count):
-        time = times[position]
-        if time >= usual * TIMES_THE_MEDIAN:
-            needed = DEVIATIONS_AFTER_GAP if time >= times[position - 1] * GAP else DEVIATIONS
-            if log(time / usual) >= needed * deviation:
-                return time
+    middle, first = count // 2, count - int(count * LARGEST_SHARE)
+    usual = max(times[middle], 1)
+    if times[-1] < usual * TIMES_THE_MEDIAN:
+        return None
+    # Only the slower half sets the spread: quick spans vary widely, and say little of slow ones.
+    rises = [log(max(time, 1) / usual) for time in times[middle:]]
+    sums = list(accumulate(rises))
+    for at in range(first - middle, len(rises)):
+        deviation = sums[at - 1] / at / HALF_NORMAL_MEAN
+        distance = rises[at] + GAP_WEIGHT * (rises[at] - rises[at - 1])
+        needed = DEVIATIONS * (1 + 1 / at)  # A few peers give only a rough deviation.
+        if rises[at] >= log(TIMES_THE_MEDIAN) and distance >= needed * deviation:
+            return times[middle + at]
     return None
 
 
@@ -141,8 +146,9 @@ def _did_more(node: Node, norm: Norm) -> bool:
     return node.duration_ns < norm.duration_ns * work * TIMES_THE_MEDIAN / 2
 
 
-def _matters(delay_ns: int, root: Node) -> bool:
-    return delay_ns >= min(LONG_DELAY_NS, max(FELT_DELAY_NS, root.duration_ns / 10))
+def _matters(node: Node, norm: Norm, root: Node) -> bool:
+    least = min(LONG_DELAY_NS, max(FELT_DELAY_NS, root.duration_ns / 10))
+    return node.duration_ns - norm.duration_ns >= least and not _did_more(node, norm)
 
 
 def _outlier(node: Node, norm: Norm, others: list[Node]) -> Incident:

@@ -3,9 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import pairwise
 
-from midfold.traces.analysis.agents import role_of
 from midfold.traces.analysis.attributes import (
     Attributes,
     attributes_of,
@@ -14,6 +14,7 @@ from midfold.traces.analysis.attributes import (
     target,
 )
 from midfold.traces.analysis.finding import Incident
+from midfold.traces.analysis.loops import role_of
 from midfold.traces.analysis.patterns import gist
 from midfold.traces.analysis.tree import Node, Tree
 from midfold.traces.store.base import SpanStore
@@ -94,9 +95,14 @@ def repeated_calls(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Inc
     away, it is a retry storm whose client set no error status.
     """
     places = defaultdict(list)
+    llm_calls = cache(_llm_calls)
     for run in runs:
-        if len(run) >= N_PLUS_ONE_CALLS and _is_plain_loop(run) and run[0].parent:
-            places[run[0].parent.operation, run[0].operation].append(run)
+        caller = run[0].parent
+        if not (caller and len(run) >= N_PLUS_ONE_CALLS and _is_one_by_one(run)):
+            continue
+        # Between an agent's steps a model decides, so they could not have been one call.
+        if sum(map(llm_calls, [caller, *run])) * 2 < len(run):
+            places[caller.operation, run[0].operation].append(run)
     samples = [max(group, key=len)[:SAMPLED_CALLS] for group in places.values()]
     attributes = attributes_of(store, [node for sample in samples for node in sample])
     for group, sample in zip(places.values(), samples, strict=True):
@@ -110,18 +116,17 @@ def repeated_calls(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Inc
             yield from (_n_plus_one(run, asked) for run in group)
 
 
-def _is_plain_loop(run: list[Node]) -> bool:
-    """One after another, by the program's own choice: an agent's steps are something else."""
-    assert run[0].parent
-    if sum(after.follows(before) for before, after in pairwise(run)) < (len(run) - 1) * 0.75:
-        return False
+def _is_one_by_one(run: list[Node]) -> bool:
+    """Waiting for messages is meant to be done like that."""
     if run[0].span.kind in ("agent", "producer", "consumer") or _WAITING_NAME.search(
         _words(run[0])
     ):
         return False
-    nearby = [*run[0].parent.children, *(child for node in run for child in node.children)]
-    roles = Counter(role_of(node.span.kind, node.span.name, node.span.model) for node in nearby)
-    return roles["llm"] * 2 < len(run)
+    return sum(after.follows(before) for before, after in pairwise(run)) >= (len(run) - 1) * 0.75
+
+
+def _llm_calls(node: Node) -> int:
+    return sum(role_of(child) == "llm" for child in node.children)
 
 
 def _is_remote(node: Node, attributes: Attributes) -> bool:

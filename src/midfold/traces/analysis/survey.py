@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate
 
-from midfold.traces.analysis.agents import agent_loops, context_growth
 from midfold.traces.analysis.attributes import fill_in_reasons
 from midfold.traces.analysis.errors import errors
 from midfold.traces.analysis.finding import Finding, Incident, gather
+from midfold.traces.analysis.growth import context_growth
+from midfold.traces.analysis.loops import agent_loops
 from midfold.traces.analysis.outliers import latency_outliers
 from midfold.traces.analysis.repeats import repeated_calls, retry_storms, sibling_runs
 from midfold.traces.analysis.timing import TimeSpent, time_by_operation
@@ -35,7 +36,7 @@ class Survey:
             newest = store.traces(order="newest", limit=most_spans)
             fitting = sum(total <= most_spans for total in accumulate(t.spans for t in newest))
             store = store.within([trace.trace_id for trace in newest[: max(fitting, 1)]])
-        with _collector_paused():
+        with collector_paused():
             self.forest = list(trees(store.outlines()))
             fill_in_reasons(store, self.forest)
 
@@ -48,7 +49,7 @@ class Survey:
     @cached_property
     def findings(self) -> list[Finding]:
         """One fault makes one finding: each detector leaves alone what an earlier one explains."""
-        with _collector_paused():
+        with collector_paused():
             loops = [loop for tree in self.forest for loop in agent_loops(tree)]
             runs = _unclaimed((run for tree in self.forest for run in sibling_runs(tree)), loops)
             storms = [storm for run in runs for storm in retry_storms(run)]
@@ -56,7 +57,7 @@ class Survey:
                 *loops,
                 *storms,
                 *repeated_calls(_unclaimed(runs, storms), self.store),
-                *(growth for calls in self._calls for growth in context_growth(calls)),
+                *context_growth(self._calls, self.store),
             ]
             retried = {node for storm in storms for node in (*storm.culprits, *storm.affected[:-1])}
             failures = [
@@ -74,12 +75,12 @@ class Survey:
 
     @cached_property
     def time(self) -> list[TimeSpent]:
-        with _collector_paused():
+        with collector_paused():
             return time_by_operation(self.forest)
 
     @cached_property
     def usage(self) -> list[ModelUsage]:
-        with _collector_paused():
+        with collector_paused():
             return usage_by_model(call for calls in self._calls for call in calls)
 
     @cached_property
@@ -109,7 +110,7 @@ def _slowed_by(incidents: list[Incident]) -> set[Node]:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """While many objects are made and none freed, looking for garbage doubles the time taken."""
     was_enabled = gc.isenabled()
     gc.disable()

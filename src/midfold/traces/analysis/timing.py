@@ -1,8 +1,9 @@
 """Where a trace's time went: self time and the critical path."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import repeat
 from operator import itemgetter
 
 from midfold.traces.analysis.patterns import Operation
@@ -23,18 +24,18 @@ class TimeSpent:
 
 def time_by_operation(forest: Iterable[Tree]) -> list[TimeSpent]:
     """What holds traces up the most comes first."""
-    critical: Counter[Operation] = Counter()
+    critical: dict[Node, int] = {}
     members: dict[Operation, list[Node]] = defaultdict(list)
     for tree in forest:
-        for node, ns in critical_path(tree).items():
-            critical[node.operation] += ns
+        critical |= critical_path(tree)
         for node in tree.nodes:
             members[node.operation].append(node)
     rows = []
     for operation, nodes in members.items():
         own = [self_time(node) if node.children else node.end_ns - node.start_ns for node in nodes]
+        awaited = sum(map(critical.get, nodes, repeat(0)))
         largest = nodes[own.index(max(own))].span.span_id
-        rows.append(TimeSpent(operation, len(nodes), sum(own), critical[operation], largest))
+        rows.append(TimeSpent(operation, len(nodes), sum(own), awaited, largest))
     return sorted(rows, key=lambda row: (-row.critical_ns, -row.self_ns, row.operation))
 
 

@@ -112,7 +112,7 @@ def build_tree(spans: Iterable[Outline]) -> Tree:
     else:
         nodes.sort(key=_total_order)
         _link_shared_ids(nodes)
-    roots = []
+    roots: list[Node] = []
     for node in nodes:
         (node.parent.children if node.parent else roots).append(node)
     for root in roots:

@@ -1,15 +1,13 @@
-"""Two ways in which an agent wastes its model: going round in circles, and a swelling prompt."""
+"""Agents that go round in circles."""
 
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Hashable, Iterator
 from operator import attrgetter
 
 from midfold.traces.analysis.finding import Incident
 from midfold.traces.analysis.tree import Node, Tree
-from midfold.traces.analysis.usage import Call
 from midfold.traces.wording import duration
 
 LOOP_REPEATS = 4
@@ -17,29 +15,15 @@ LOOP_REPEATS = 4
 LONG_LOOP_REPEATS = 8
 LONGEST_CYCLE = 5
 
-GROWTH_CALLS = 5
-LONG_GROWTH_CALLS = 8
-GROWTH_FACTOR = 3
-GROWTH_TOKENS = 4_000
-# The factor times the tokens gained: threefold by 13,000 tokens, or tenfold by 4,000.
-GROWTH_PRODUCT = 40_000
-
 _TOOL_NAME = re.compile(r"(execute_|call_|run_)?tool(_call)?[ .:/]", re.IGNORECASE)
-# A trace can hold several conversations, and nothing in it says which call belongs to which.
-_CONVERSATION_KEYS: tuple[Callable[[Call], Hashable], ...] = (
-    lambda call: None,
-    lambda call: (call.node.operation, call.model),
-    lambda call: call.node.parent,
-    lambda call: call.node.parent and call.node.parent.parent,
-)
 
 
-@lru_cache(maxsize=65_536)
-def role_of(kind: str, name: str, model: str | None) -> str:
+def role_of(node: Node) -> str:
     """A span's kind, with a guess at tools and LLM calls that follow no known convention."""
-    if kind in ("internal", "client"):
-        return "tool" if _TOOL_NAME.match(name) else "llm" if model else kind
-    return kind
+    span = node.span
+    if span.kind in ("internal", "client"):
+        return "tool" if _TOOL_NAME.match(span.name) else "llm" if span.model else span.kind
+    return span.kind
 
 
 def agent_loops(tree: Tree) -> Iterator[Incident]:
@@ -48,11 +32,12 @@ def agent_loops(tree: Tree) -> Iterator[Incident]:
         return
     steps = defaultdict(list)
     for node in tree.nodes:
-        steps[role_of(node.span.kind, node.span.name, node.span.model)].append(node)
+        steps[role_of(node)].append(node)
     for role in ("tool", "agent", "llm"):
         if len(steps[role]) < LOOP_REPEATS or (role == "llm" and steps["tool"]):
             continue
-        loops = [run for run in _recurrences(steps[role]) if _is_loop(run, role, steps["llm"])]
+        llm_starts = sorted(call.start_ns for call in steps["llm"])
+        loops = [run for run in _recurrences(steps[role]) if _is_loop(run, role, llm_starts)]
         if loops:
             yield from map(_loop, _merge_cycles(loops))
             return
@@ -83,8 +68,8 @@ def _recurrences(steps: list[Node]) -> Iterator[list[Node]]:
             yield [steps[position] for position in run]
 
 
-def _is_loop(run: list[Node], role: str, llm_calls: list[Node]) -> bool:
-    decisions = sum(run[0].start_ns < call.start_ns < run[-1].start_ns for call in llm_calls)
+def _is_loop(run: list[Node], role: str, llm_starts: list[int]) -> bool:
+    decisions = bisect(llm_starts, run[-1].start_ns) - bisect(llm_starts, run[0].start_ns)
     is_models_choice = role != "llm" and decisions * 2 >= len(run)
     if run[0].span.input_hash is None:
         return role == "tool" and is_models_choice and len(run) >= LONG_LOOP_REPEATS
@@ -99,7 +84,7 @@ def _merge_cycles(loops: list[list[Node]]) -> list[list[Node]]:
     merged = loops[:1]
     for run in loops[1:]:
         if run[0].start_ns < merged[-1][-1].start_ns:
-            merged[-1] = merged[-1] + run
+            merged[-1] += run
         else:
             merged.append(run)
     return merged
@@ -120,53 +105,4 @@ def _loop(nodes: list[Node]) -> Incident:
         weight=elapsed,
         culprits=nodes,
         affected=[first.parent] if first.parent else [],
-    )
-
-
-def context_growth(calls: list[Call]) -> Iterator[Incident]:
-    """Prompts that grow from call to call, far beyond what a few more turns would add."""
-    if len(calls) < GROWTH_CALLS:
-        return
-    calls = [call for call in calls if call.input_tokens and call.node.span.kind != "embedding"]
-    for key in _CONVERSATION_KEYS:
-        conversations = defaultdict(list)
-        for call in calls:
-            conversations[key(call)].append(call)
-        runs = [run for each in conversations.values() for run in _rises(each) if _is_runaway(run)]
-        if runs:
-            yield from map(_growth, runs)
-            return
-
-
-def _rises(calls: list[Call]) -> Iterator[list[Call]]:
-    """Runs in which no prompt is much smaller than the last, too long to be there by chance."""
-    runs = [calls[:1]]
-    for before, call in pairwise(calls):
-        if call.input_tokens < before.input_tokens * 0.9 or not call.node.follows(before.node):
-            runs.append([])
-        runs[-1].append(call)
-    shortest = max(GROWTH_CALLS, min(LONG_GROWTH_CALLS, len(calls) // 2))
-    return (run for run in runs if len(run) >= shortest)
-
-
-def _is_runaway(run: list[Call]) -> bool:
-    sizes = [call.input_tokens for call in run]
-    gain, factor = sizes[-1] - sizes[0], sizes[-1] / sizes[0]
-    is_one_jump = max(after - before for before, after in pairwise(sizes)) > gain * 0.8
-    is_large = factor >= GROWTH_FACTOR and gain >= GROWTH_TOKENS
-    return is_large and factor * gain >= GROWTH_PRODUCT and not is_one_jump
-
-
-def _growth(run: list[Call]) -> Incident:
-    first, last = run[0], run[-1]
-    total = sum(call.input_tokens for call in run)
-    return Incident(
-        kind="context_growth",
-        cause="",
-        title=f"The prompt of {last.node.label} grew from {first.input_tokens:,} to "
-        f"{last.input_tokens:,} tokens over {len(run):,} calls",
-        detail=f"Those calls sent {total:,} input tokens in all.",
-        weight=total,
-        culprits=[call.node for call in reversed(run)],
-        affected=[last.node.parent] if last.node.parent else [],
     )
