@@ -117,6 +117,8 @@ def tempo(path, params, headers):
 
 
 def langfuse_v3(path, params, headers):
+    if path == "/api/public/health":
+        return {"status": "OK", "version": "3.100.0"}
     if not re.fullmatch(r"/api/public/(projects|traces(/\w+)?)", path):
         return 404, "<html>not found</html>"
     if headers["Authorization"] != f"Basic {base64.b64encode(b'pk:lf/secret').decode()}":

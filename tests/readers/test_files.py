@@ -86,14 +86,21 @@ def test_date_spellings(spelling):
         ({"start_time": "06:40.5"}, "lacks its date"),
         ({"start_time": "15 Jun 2025 10:00 CST"}, "give its offset"),
         ({"start_time": "1.75E+18"}, "rounded a time"),
+        ({"end_time": None, "duration_ms": "1,250"}, "comma in 1,250 is ambiguous"),
         ({"context.span_id": "1.23457E+15"}, "rounded an id"),
     ],
 )
 def test_an_ambiguous_cell_is_named_and_not_guessed(cell, advice):
-    result = read(table(s.phoenix_row(), s.phoenix_row(**cell)))
+    result = read(table(s.phoenix_row(duration_ms=None), s.phoenix_row(**cell)))
     [(line, reason)] = result.problems
     assert (len(result.spans), line) == (1, 3)
     assert advice in reason
+
+
+@pytest.mark.parametrize("spelling", ["1250,5", "1,250.5", "1.250,5", "1 250.5", "1.2505E+03"])
+def test_number_spellings(spelling):
+    row = s.flat(end_time=None, attributes=None, duration_ms=spelling)
+    assert one(table(row, delimiter=";")).duration_ns == 1_250_500_000
 
 
 @pytest.mark.parametrize("cut", [1, 30, 200, -2])
@@ -187,6 +194,17 @@ def test_long_lists_are_read_item_by_item(indent, small_buffers):
         assert len(spans_of(f"{text}\n{text}")) == 400
         cut = read(text[: len(text) // 2 + 50])
         assert (len(cut.spans), cut.skipped) == (100, 1)
+
+
+def test_a_broken_item_of_a_long_list_costs_itself_or_says_what_more(small_buffers):
+    many = [s.zipkin(duration=number) for number in range(100)]
+    indented, compact = (
+        read(json.dumps(many, indent=indent).replace('"duration": 40,', "oops"))
+        for indent in (2, None)
+    )
+    assert (len(indented.spans), indented.skipped) == (99, 1)
+    assert (len(compact.spans), compact.skipped) == (40, 1)
+    assert compact.problems[0][1].endswith("and the rest of its list")
 
 
 @pytest.mark.parametrize("joined", [lines, lambda *records: json.dumps(records)])

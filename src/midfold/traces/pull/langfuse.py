@@ -11,7 +11,7 @@ from midfold.traces.pull.server import PullError, Server
 from midfold.traces.readers.problems import Record, Skip
 from midfold.traces.readers.values import as_record, to_text
 
-PROBE = "/api/public/projects"
+PROBE = "/api/public/health"
 PAGE = 500
 TRACES_PAGE = 50
 

@@ -28,7 +28,7 @@ PRODUCTS = (
     Product("Phoenix", phoenix.PROBE, ("data",), phoenix.documents),
     Product("Jaeger", jaeger.PROBE, ("data",), jaeger.documents),
     Product("Jaeger", jaeger.PROBE_V3, ("services",), jaeger.documents_v3),
-    Product("Langfuse", langfuse.PROBE, ("data",), langfuse.documents),
+    Product("Langfuse", langfuse.PROBE, ("version",), langfuse.documents),
     Product("Tempo", tempo.PROBE, ("traces", "metrics"), tempo.documents),
 )
 # The pages on which each UI lists traces, whose address people copy.

@@ -11,6 +11,7 @@ from midfold.traces.readers.problems import TOO_DEEP, Place, Unreadable, quoted
 MAX_RECORD = 256 * 2**20  # characters
 MAX_FAULTS = 1_000
 _CHUNK = 2**20
+_MARGIN = 64  # Kept across a refill, so that a line end and its indent stay together.
 _LONG_LIST = 8 * 2**20  # A list longer than this is read item by item.
 
 _decode = json.JSONDecoder().raw_decode
@@ -44,8 +45,7 @@ def read_values(text: TextIO, place: Place) -> Iterator[Any]:
             try:
                 values, faults = window.value(), 0
             except (ValueError, RecursionError, Unreadable) as error:
-                place.skip(window.diagnose(error))
-                window.seek(_NEXT_VALUE)
+                place.skip(window.diagnose(error) + window.pass_over())
                 values, faults = [], faults + 1
             yield from values
         if faults >= MAX_FAULTS:
@@ -67,7 +67,7 @@ class _Window:
     def seek(self, pattern: re.Pattern[str]) -> str:
         """Move to the next match and return it, or return nothing at the end of the text."""
         while not (found := pattern.search(self._text, self._at)):
-            self._move(max(self._at, len(self._text) - 1))  # A match may begin at the last one.
+            self._move(max(self._at, len(self._text) - _MARGIN))
             if not self._extend():
                 self._move(len(self._text))
                 return ""
@@ -98,6 +98,16 @@ class _Window:
             self._move(end)
             return [value]
 
+    def pass_over(self) -> str:
+        """Move past a broken value, and say what else that cost."""
+        _, line_end, indent = self._text[max(0, self._at - _MARGIN) : self._at].rpartition("\n")
+        if self.open_lists and line_end and not indent.strip():
+            self.seek(re.compile(rf"\n(?={indent}[{{\[]|\])"))
+            return ""
+        self.seek(_NEXT_VALUE)
+        was_in_list, self.open_lists = bool(self.open_lists), []
+        return ", and the rest of its list" if was_in_list else ""
+
     def leave_list(self) -> None:
         self._move(self._at + 1)
         if self.open_lists.pop() != "[":
@@ -117,7 +127,7 @@ class _Window:
             return "JSON that is cut off"
         line = self.line + error.doc.count("\n", self._at, error.pos)
         fault = error.msg.removesuffix(" at").lower()
-        return f"not valid JSON ({fault} at line {line}, column {error.colno})"
+        return f"not valid JSON ({fault} at line {line})"
 
     def _ran_out(self, error: json.JSONDecodeError) -> bool:
         """A token that was cut, such as `fals` or half an escape, is reported where it starts."""
@@ -140,7 +150,8 @@ class _Window:
     def _extend(self, size: int = 0) -> bool:
         more = self._source.read(max(size, _CHUNK))
         if more:
-            self._text, self._at = self._text[self._at :] + more, 0
+            start = max(0, self._at - _MARGIN)
+            self._text, self._at = self._text[start:] + more, self._at - start
         return bool(more)
 
     def _move(self, to: int) -> None:
