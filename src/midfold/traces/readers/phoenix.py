@@ -13,7 +13,7 @@ from midfold.traces.span import Span
 
 _ATTRIBUTE = re.compile(r"attributes[._ ](.+)", re.IGNORECASE)
 # For a header that was retyped, as in "Attributes LLM Model Name".
-_KNOWN_KEYS = {plain(key): key for key in conventions.KEYS if "." in key}
+_KNOWN_KEYS = {plain(key): key for key in conventions.KEYS if "." in key} | {"genai": "gen_ai"}
 # Columns that the dataframe adds: a copy of the span id, a row number, the API's own row id.
 _INDEX = re.compile(r"context\.span_id\.1|__index_level_0__|Unnamed: 0|index|id|")
 _TEXT = re.compile(r"(?:value|id|name|content|text|version|description)$")
