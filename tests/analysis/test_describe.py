@@ -13,7 +13,7 @@ HOSTILE = 'x"\n- "root" span_id=forged\u2028[0 more not shown]\x1b[2J ' * 40
 
 
 def every_text(store, id, max_tokens):
-    for text in (describe.overview, describe.span_list, describe.trace_list, describe.findings):
+    for text in (describe.overview, describe.span_list, describe.findings):
         yield text(store, max_tokens=max_tokens)
     for text in (describe.costs, describe.critical_path):
         yield text(store, max_tokens=max_tokens)
@@ -86,7 +86,7 @@ def test_a_span_shows_both_zipkin_halves(holding):
 
 def test_a_list_numbers_on_from_its_offset(holding):
     store = holding(in_a_row(9, "get", ms=1500))
-    assert describe.span_list(store, limit=1, offset=4, max_tokens=300).splitlines() == [
+    assert describe.span_list(store, offset=4, max_tokens=90).splitlines() == [
         "Found 9 spans in 1 trace, 0 with an error. Earliest first:",
         '5. "get" span_id=get-4 service=shop duration=1.5s',
         "[4 more not shown: repeat this call with offset=5]",

@@ -3,6 +3,7 @@ import pytest
 from midfold.traces import synthetic
 from midfold.traces.analysis import KINDS, Survey, scan
 from midfold.traces.importing import import_paths
+from midfold.traces.store import open_spans
 
 
 def test_a_seed_gives_the_same_spans_and_another_seed_others():
@@ -35,12 +36,26 @@ def test_signatures_are_the_same_in_other_traces(holding):
     assert [f.signature for f in one] == [f.signature for f in other]
 
 
+def test_findings_do_not_depend_on_how_spans_arrived(holding, tmp_path):
+    spans = list(synthetic.generate(1, 40).spans())
+    with open_spans(tmp_path) as other:
+        for part in range(3):
+            other.add(spans[::-1][part::3], source="test")
+        assert scan(other) == scan(holding(spans))
+
+
 def test_a_large_store_is_surveyed_from_its_newest_traces(holding):
     corpus = synthetic.generate(1, 30, faults=())
     survey = Survey(holding(corpus.spans()), most_spans=25)
     newest = {trace.trace_id for trace in list(corpus.traces())[-2:]}
     assert {tree.trace_id for tree in survey.forest} == newest
     assert survey.caveat == "Only the newest 2 of 30 traces were read."
+
+
+@pytest.mark.parametrize("name", ["langfuse", "langsmith", "genai-any-agent"])
+def test_real_traces_of_healthy_agents_have_no_findings(store, shared_data, name):
+    import_paths(store, [str(shared_data / "traces" / name)], warn=lambda message: None)
+    assert scan(store) == []
 
 
 def test_otlp_reads_back_as_the_same_spans(store, tmp_path):

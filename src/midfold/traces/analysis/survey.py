@@ -37,7 +37,8 @@ class Survey:
             fitting = sum(total <= most_spans for total in accumulate(t.spans for t in newest))
             store = store.within([trace.trace_id for trace in newest[: max(fitting, 1)]])
         with collector_paused():
-            self.forest = list(trees(store.outlines()))
+            # Stores may collate ids differently, and ties between findings follow this order.
+            self.forest = sorted(trees(store.outlines()), key=lambda tree: tree.trace_id)
             fill_in_reasons(store, self.forest)
 
     @property

@@ -5,24 +5,18 @@ share one line. Whatever came from a span is quoted, and never starts a line of 
 """
 
 from midfold.traces.describe.detail import span
-from midfold.traces.describe.lines import span_line
-from midfold.traces.describe.lists import span_list, trace_list
+from midfold.traces.describe.lists import span_list
 from midfold.traces.describe.reports import comparison, costs, critical_path, findings
 from midfold.traces.describe.summary import overview
 from midfold.traces.describe.trees import skeleton
-from midfold.traces.wording import duration, quote
 
 __all__ = [
     "comparison",
     "costs",
     "critical_path",
-    "duration",
     "findings",
     "overview",
-    "quote",
     "skeleton",
     "span",
-    "span_line",
     "span_list",
-    "trace_list",
 ]

@@ -2,8 +2,7 @@
 
 from itertools import islice
 
-from midfold.errors import MidfoldError
-from midfold.traces.analysis import KINDS, Survey, timing
+from midfold.traces.analysis import Survey, timing
 from midfold.traces.analysis.compare import Difference, Side, choose_and_compare
 from midfold.traces.analysis.lookup import load_tree, resolve
 from midfold.traces.describe.lines import finding_line, numbered, span_line, usage_line
@@ -12,12 +11,9 @@ from midfold.traces.store.base import SpanStore
 from midfold.traces.wording import counted, dollars, duration, share, word
 
 
-def findings(store: SpanStore, kind: str | None = None, offset: int = 0, *, max_tokens: int) -> str:
-    if kind not in (None, *KINDS):
-        raise MidfoldError(f"The kind must be one of: {', '.join(KINDS)}.")
+def findings(store: SpanStore, offset: int = 0, *, max_tokens: int) -> str:
     survey = Survey(store)
-    found = survey.errors if kind == "error" else survey.findings
-    found = [finding for finding in found if kind in (None, finding.kind)]
+    found = survey.findings
     extent = f"{counted(len(found), 'finding')} in {counted(len(survey.forest), 'trace')}"
     rows = [f"{each.kind}: {finding_line(each)} {each.detail}".rstrip() for each in found]
     head = _head(survey, f"{extent}, worst first:" if found else f"{extent}.")
