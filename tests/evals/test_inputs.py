@@ -23,9 +23,9 @@ def test_probes_are_the_values_that_a_call_took_from_earlier(tmp_path, format):
     [case] = load_cases([save(tmp_path, recording(format))], [], None, False)
     assert case.conversation.format == format
     # Not "EUR", which the system prompt holds, nor "asked", which the model made up.
-    assert [(p.turns, p.expectation) for p in case.probes] == [
-        (2, "find_order(Ana)"),
-        (33, f"refund({ORDER})"),
+    assert [(p.turns, p.kind, p.expectation) for p in case.probes] == [
+        (2, "said earlier", "find_order(Ana)"),
+        (33, "said earlier", f"refund({ORDER})"),
     ]
 
 
@@ -38,6 +38,7 @@ def test_a_path_inside_a_command_is_a_needed_value_and_each_tool_round_a_turn(tm
     ]
     found = probes_of(save(tmp_path, messages))
     assert [(p.turns, p.expected) for p in found] == [(n, ("src/pay/card.py",)) for n in (1, 2)]
+    assert {probe.kind for probe in found} == {"just said"}
 
 
 @pytest.mark.parametrize(

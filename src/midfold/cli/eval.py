@@ -19,7 +19,7 @@ def evaluate_strategies(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILE]...",
+            metavar="[FILE...]",
             help="Recorded conversations (JSON or JSON Lines) and probes (YAML).",
         ),
     ] = None,

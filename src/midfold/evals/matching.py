@@ -1,8 +1,10 @@
 """Finds values in text as a reader would: whole, in any case, and beside what they belong to."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from midfold.evals.probes import Fact
@@ -41,6 +43,19 @@ def fact_in(
         for word in (*beside, *after)
     )
     return Fact(value, position, beside, after, max(distances, default=0) + SLACK)
+
+
+class Texts:
+    """Many texts, searched as one."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        plain = list(map(_plain, texts))
+        self._joined = "\0".join(plain)
+        self._ends = list(accumulate(len(text) + 1 for text in plain))
+
+    def first_mention(self, value: str) -> int | None:
+        start = next(_starts(self._joined, value), None)
+        return None if start is None else bisect_right(self._ends, start)
 
 
 def leaves(value: Any) -> Iterator[str]:

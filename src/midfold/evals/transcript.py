@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from midfold.context.tokens import MESSAGE_TOKENS, estimate, message_tokens
-from midfold.evals.matching import mentions
+from midfold.evals.matching import Texts
 from midfold.evals.probes import Conversation, Json
 from midfold.formats import detect_format, get_format
 from midfold.formats.content import as_json
@@ -28,7 +28,6 @@ class Transcript:
         # Views are mostly the conversation's own objects, which live as long as this does.
         self._read = {id(raw): self.format.read(raw) for raw in conversation.messages}
         self._tokens: dict[int, int] = {}
-        self._first_mentions: dict[str, int | None] = {}
 
     def read(self, raw: Json) -> Message:
         return self._read.get(id(raw)) or self.format.read(raw)
@@ -69,10 +68,7 @@ class Transcript:
         return max(bisect_right(self.turn_starts, loaded - 1), 1)
 
     def first_mention(self, value: str) -> int | None:
-        if value not in self._first_mentions:
-            found = (at for at, text in enumerate(self._texts) if mentions(text, value))
-            self._first_mentions[value] = next(found, None)
-        return self._first_mentions[value]
+        return self._texts.first_mention(value)
 
     def starts_step(self, messages: Sequence[Json], position: int) -> bool:
         """A step is one message, or one reply with its results: what a cut may not divide."""
@@ -104,8 +100,8 @@ class Transcript:
         return None
 
     @cached_property
-    def _texts(self) -> list[str]:
-        return [self.read(raw).full_text for raw in self.conversation.messages]
+    def _texts(self) -> Texts:
+        return Texts(self.read(raw).full_text for raw in self.conversation.messages)
 
     def _measure(self, raw: Json) -> int:
         tokens = message_tokens(self.read(raw), _count)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from midfold.evals.matching import leaves, mentions
@@ -19,11 +18,14 @@ _JSON_TYPES = {str: "string", bool: "boolean", list: "array", dict: "object"}
 
 def derive_probes(transcript: Transcript) -> Iterator[Probe]:
     messages = transcript.conversation.messages
-    for loaded, following in pairwise([*transcript.requests, len(messages)]):
+    bounds = [0, *transcript.requests, len(messages)]
+    for previous, loaded, following in zip(bounds, bounds[1:], bounds[2:], strict=False):
+        newest = transcript.text(messages[previous:loaded])
         for call in (c for raw in messages[loaded:following] for c in transcript.read(raw).calls):
             if facts := tuple(dict.fromkeys(_needed(transcript, call, loaded))):
+                is_fresh = all(mentions(newest, fact.value) for fact in facts)
                 yield Probe(
-                    "tool call",
+                    "just said" if is_fresh else "said earlier",
                     transcript.turns_in(loaded),
                     loaded,
                     facts=facts,
