@@ -1,7 +1,5 @@
 """`midfold prune`: delete traces by age or by import."""
 
-import re
-import time
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,22 +10,27 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from midfold.cli.import_ import time_named
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, err, out, print_json, printable
 from midfold.errors import MidfoldError
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import Source
-
-SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+from midfold.traces.wording import counted
 
 app = new_app()
 
 
 @app.command()
 def prune(
-    older_than: Annotated[
-        str | None,
-        typer.Option(metavar="AGE", help="Traces with no span since then: 12h, 30d, 2026-01-31."),
+    before_ns: Annotated[
+        int | None,
+        typer.Option(
+            "--older-than",
+            parser=time_named,
+            metavar="AGE",
+            help="Traces with no span since then: 12h, 30d, 2026-01-31.",
+        ),
     ] = None,
     imports: Annotated[
         list[str] | None,
@@ -37,7 +40,6 @@ def prune(
     as_json: JsonFlag = False,
 ) -> None:
     """Delete traces by age, by import, or by both at once. With neither, list the imports."""
-    before_ns = None if older_than is None else cutoff(older_than)
     with open_spans() as store:
         if before_ns is None and not imports:
             print_sources(store.sources(), as_json)
@@ -48,20 +50,7 @@ def prune(
         print_json(asdict(pruned))
     else:
         verb = "Would delete" if dry_run else "Deleted"
-        out.print(f"{verb} {pruned.spans:,} span(s) of {pruned.traces:,} trace(s).")
-
-
-def cutoff(age: str) -> int:
-    if amount := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", age.strip()):
-        return time.time_ns() - int(float(amount[1]) * SECONDS[amount[2]] * 1e9)
-    try:
-        moment = datetime.fromisoformat(age.strip())
-    except ValueError:
-        raise typer.BadParameter(
-            f"{age!r} is not an age such as 90m, 12h, 30d or 4w, or a date such as 2026-01-31.",
-            param_hint="--older-than",
-        ) from None
-    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * 10**9
+        out.print(f"{verb} {counted(pruned.spans, 'span')} of {counted(pruned.traces, 'trace')}.")
 
 
 def matching(sources: list[Source], imports: list[str]) -> set[str]:

@@ -28,7 +28,7 @@ def sql(
     """Run one SELECT over the tables `spans` and `annotations`.
 
     \b
-    midfold sql "DESCRIBE spans"
+    midfold sql "SELECT * FROM spans LIMIT 1"
     midfold sql "SELECT name, count(*) FROM spans WHERE is_error GROUP BY name"
     """
     if query == "-":

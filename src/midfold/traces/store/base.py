@@ -1,7 +1,7 @@
 """What every span store offers."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from midfold.errors import MidfoldError
@@ -23,6 +23,7 @@ class Added:
     spans: int = 0
     errors: int = 0
     duplicates: int = 0
+    trace_ids: Set[str] = field(default=frozenset(), compare=False, repr=False)  # of `traces`
 
 
 @dataclass(frozen=True)

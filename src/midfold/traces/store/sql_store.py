@@ -71,7 +71,7 @@ class SqlStore(ABC):
             stored += len(new)
             errors += sum(row.span.is_error for row in new)
             trace_ids.update(row.span.trace_id for row in new)
-        return Added(len(trace_ids), stored, errors, offered - stored)
+        return Added(len(trace_ids), stored, errors, offered - stored, trace_ids)
 
     def prune(
         self,

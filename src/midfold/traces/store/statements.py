@@ -84,11 +84,13 @@ class Statements(ABC):
         )
 
     def find_by_keys(self, keys: Sequence[tuple[Any, ...]], order: Order) -> str:
+        return f"{self.spans(EVERY_SPAN)} AND {self.with_keys(keys)} {_ranked(order, len(keys))}"
+
+    def with_keys(self, keys: Sequence[tuple[Any, ...]]) -> str:
+        """A condition for these pairs of trace id and fingerprint."""
         trace_ids, fingerprints = zip(*keys, strict=True)
-        return (
-            f"{self.spans(Selection(trace_ids=set(trace_ids)))} "
-            f"AND fingerprint IN ({', '.join(map(str, fingerprints))}) {_ranked(order, len(keys))}"
-        )
+        listed = ", ".join(map(str, fingerprints))
+        return f"{self.one_of('trace_id', set(trace_ids))} AND fingerprint IN ({listed})"
 
     def outlines(self, selection: Selection) -> str:
         return (

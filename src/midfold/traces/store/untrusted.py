@@ -1,15 +1,22 @@
 """What every backend does alike with untrusted SQL: its limits, its wording and its results."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from midfold.traces.store.base import Annotation, QueryError, Table
 from midfold.traces.store.rows import VISIBLE_COLUMNS
 
-MAX_SECONDS = 30.0
-MAX_MEMORY_BYTES = 2 * 2**30
-MAX_RESULT_BYTES = 256 * 2**20
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 30
+    memory_bytes: int = 2 * 2**30
+    result_bytes: int = 256 * 2**20
+
+
+LIMITS = Limits()
 MAX_SQL_CHARACTERS = 100_000
 
 TABLES = {"spans": VISIBLE_COLUMNS, "annotations": Annotation._fields}
@@ -18,6 +25,11 @@ SCHEMA = " and ".join(f"{name}({', '.join(columns)})" for name, columns in TABLE
 ONLY_SELECT = "Only one SELECT statement is allowed, and it can change nothing."
 OUT_OF_MEMORY = "The query needs too much memory. Select fewer columns, filter, or aggregate."
 OUT_OF_TIME = "The query passed its time limit. Filter before joining, or aggregate."
+TOO_LARGE = "The result is too large. Add a LIMIT, or select less."
+
+
+def refuse_function(name: str) -> QueryError:
+    return QueryError(f"The function {name} is not allowed.")
 
 
 def refuse_table(name: str) -> QueryError:
@@ -33,7 +45,9 @@ def check_text(sql: str) -> None:
         raise QueryError("The query holds a NUL or bytes that are not UTF-8. Remove them.")
 
 
-def collect(columns: Sequence[str], rows: Iterable[Sequence[Any]], max_rows: int | None) -> Table:
+def collect(
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], max_rows: int | None, limits: Limits
+) -> Table:
     kept: list[tuple[Any, ...]] = []
     size = 0
     for row in rows:
@@ -41,11 +55,8 @@ def collect(columns: Sequence[str], rows: Iterable[Sequence[Any]], max_rows: int
             return Table(list(columns), kept, truncated=True)
         kept.append(tuple(map(_plain, row)))
         size += len(repr(kept[-1]))
-        if size > MAX_RESULT_BYTES:
-            raise QueryError(
-                f"The result is larger than {MAX_RESULT_BYTES // 2**20} MB. "
-                "Add a LIMIT, or select fewer columns."
-            )
+        if size > limits.result_bytes:
+            raise QueryError(TOO_LARGE)
     return Table(list(columns), kept)
 
 

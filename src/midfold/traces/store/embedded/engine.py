@@ -30,7 +30,7 @@ class DuckStatements(Statements):
         return literal(valid_text(value))
 
     def contains(self, column: str, part: str) -> str:
-        return f"contains(lower({column}), lower({self.text(part)}))"
+        return f"regexp_matches({column}, {self.text(part)}, 'il')"  # in any case, and literally
 
     def replaced(self, expression: str, pattern: str, replacement: str) -> str:
         return f"regexp_replace({expression}, {literal(pattern)}, {literal(replacement)}, 'g')"
@@ -53,11 +53,17 @@ def connect(**settings: Any) -> Connection:
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
-        "enable_external_file_cache": False,  # The operating system caches local files already.
+        # Caching and reading ahead are for remote files, and double the cost of local ones.
+        "enable_external_file_cache": False,
+        "async_threads": 0,
         "pandas_analyze_sample": 0,  # Python values arrive as text, for `load` to cast.
         "temp_directory": str(spill_folder),
     }
-    return duckdb.connect(config=defaults | settings)
+    connection = duckdb.connect(config=defaults | settings)
+    connection.execute(
+        "SET GLOBAL parquet_metadata_cache = true; SET GLOBAL disable_parquet_prefetching = true"
+    )
+    return connection
 
 
 def scan(files: Sequence[Path]) -> str:

@@ -5,8 +5,10 @@ DuckDB's own parse of the query is therefore checked for every table that it nam
 """
 
 import json
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,30 +27,39 @@ _REFUSED_FUNCTIONS = re.compile(
     "stats|json_serialize_plan|current_setting|write_log|sleep_ms|pg_.*|format_type|get_block_size"
 )
 _QUERY_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
+_MOST_THREADS = 8
 _PLAIN_NAME = re.compile(r"[\w -]+")
 
 
-def run_untrusted(
-    sql: str,
-    files: Sequence[Path],
-    statements: Statements,
-    annotations: Callable[[], list[Annotation]],
-    max_rows: int | None,
-) -> Table:
-    untrusted.check_text(sql)
-    with engine.connect(memory_limit=f"{untrusted.MAX_MEMORY_BYTES}B", temp_directory="") as duck:
-        tables = _check(_parse(duck, sql))
-        stored = statements.stored(layout.unpacked(files))
-        duck.execute(f"CREATE VIEW spans AS WITH stored AS ({stored}) {statements.visible()}")
-        labels = annotations() if "annotations" in tables else []
-        duck.execute(f"CREATE TABLE annotations AS {engine.load(duck, Annotation._fields, labels)}")
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    files: Sequence[Path]
+    statements: Statements  # for the scope and the masks
+    annotations: Sequence[Annotation]
+    max_rows: int | None
+    limits: untrusted.Limits
+
+
+def run_untrusted(query: Query) -> Table:
+    statements, limits = query.statements, query.limits
+    with engine.connect(
+        memory_limit=f"{limits.memory_bytes}B",
+        temp_directory="",
+        threads=min(os.cpu_count() or 1, _MOST_THREADS),
+    ) as duck:
+        _check(_parse(duck, query.sql))
+        stored = statements.stored(layout.unpacked(query.files))
+        labels = engine.load(duck, Annotation._fields, query.annotations)
         duck.execute(
-            f"SET TimeZone = 'UTC'; SET max_execution_time = {int(untrusted.MAX_SECONDS * 1000)}"
+            f"CREATE VIEW spans AS WITH stored AS ({stored}) {statements.visible()};"
+            f"CREATE TABLE annotations AS {labels};"
+            f"SET TimeZone = 'UTC'; SET max_execution_time = {int(limits.seconds * 1000)}"
         )
-        engine.confine(duck, files)
+        engine.confine(duck, query.files)
         try:
-            columns = [column[0] for column in duck.execute(sql).description]
-            return untrusted.collect(columns, engine.fetch(duck), max_rows)
+            columns = [column[0] for column in duck.execute(query.sql).description]
+            return untrusted.collect(columns, engine.fetch(duck), query.max_rows, limits)
         except duckdb.IOException:
             raise
         except (duckdb.Error, OverflowError, ValueError) as error:
@@ -68,16 +79,14 @@ def _parse(duck: engine.Connection, sql: str) -> Any:
     return parsed["statements"][0]
 
 
-def _check(statement: Any) -> set[str]:
-    """Refuse all but reads of our tables, and return the names that are read."""
-    tables = set()
+def _check(statement: Any) -> None:
+    """Refuse all but reads of our tables."""
     for node, defined in _nodes(statement):
         kind = node.get("type")
         if kind == "BASE_TABLE":
             name = ".".join(node["qualified_name"]["path"])
             if name.lower() not in defined:
                 raise untrusted.refuse_table(name)
-            tables.add(name.lower())
         elif kind == "TABLE_FUNCTION":
             name = node["function"].get("function_name", "")
             if name.lower() not in _TABLE_FUNCTIONS:
@@ -87,8 +96,7 @@ def _check(statement: Any) -> set[str]:
         elif isinstance(kind, str) and kind.endswith("_NODE") and kind not in _QUERY_NODES:
             raise QueryError(untrusted.ONLY_SELECT)
         elif _REFUSED_FUNCTIONS.fullmatch(node.get("function_name", "").lower()):
-            raise QueryError(f"The function {node['function_name']} is not allowed.")
-    return tables
+            raise untrusted.refuse_function(node["function_name"])
 
 
 def _nodes(statement: Any) -> Iterator[tuple[dict[str, Any], frozenset[str]]]:
@@ -115,7 +123,7 @@ def _own_name(name: str) -> str:
 def _advice(error: Exception) -> str:
     if isinstance(error, duckdb.InterruptException):
         return untrusted.OUT_OF_TIME
-    if isinstance(error, duckdb.OutOfMemoryException):
+    if isinstance(error, duckdb.OutOfMemoryException) or "bad_alloc" in str(error):
         return untrusted.OUT_OF_MEMORY
     message = " ".join(str(error).split("\n\nLINE")[0].split())[:400]
     if "Referenced column" in message or "does not have a column" in message:

@@ -8,9 +8,11 @@ from typing import Any
 import duckdb
 
 from midfold.store.database import StoreError, T
+from midfold.traces.store import untrusted
 from midfold.traces.store.base import Annotation, Table
 from midfold.traces.store.embedded import engine, guard, layout
 from midfold.traces.store.embedded.manifest import Manifest
+from midfold.traces.store.embedded.sandbox import Sandbox
 from midfold.traces.store.embedded.segments import Segments
 from midfold.traces.store.rows import Row, valid_annotation, valid_text
 from midfold.traces.store.sql_store import SqlStore
@@ -25,6 +27,7 @@ class EmbeddedStore(SqlStore):
         self._manifest = Manifest(self._folder / "manifest.db")
         self._connection = engine.connect()
         self._segments = Segments(self._folder / "segments", self._manifest)
+        self._sandbox = Sandbox()
 
     def annotate(self, annotations: Iterable[Annotation]) -> None:
         self._manifest.annotate(list(map(valid_annotation, annotations)))
@@ -34,12 +37,17 @@ class EmbeddedStore(SqlStore):
         return [label for label in found if scope is None or label.trace_id in scope]
 
     def query(self, sql: str, *, max_rows: int | None = None) -> Table:
+        def run(files: list[Path]) -> Table:
+            query = guard.Query(sql, files, self._sql, labels, max_rows, untrusted.LIMITS)
+            return self._sandbox.run(query)
+
+        untrusted.check_text(sql)
+        labels = self.annotations() if "annotations" in sql.lower() else []
         with self._explained("read"):
-            return self._on_current_files(
-                lambda files: guard.run_untrusted(sql, files, self._sql, self.annotations, max_rows)
-            )
+            return self._on_current_files(run)
 
     def close(self) -> None:
+        self._sandbox.close()
         self._connection.close()
         self._manifest.close()
 
