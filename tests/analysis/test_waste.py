@@ -38,6 +38,7 @@ FAULTS = {
         in_a_row(6, "charge", error="503"),
         in_a_row(12, "GET", kind="client", error=lambda n: n < 11 and "timeout"),
         in_a_row(5, "fetch", kind="tool", input="same", error="busy"),
+        in_a_row(5, "fetch", kind="tool", input=words, error="Read timed out"),
         wrapped(in_a_row(6, "charge", error="503")),
         in_a_row(12, "GET", kind="client", attributes={"http.status_code": 429}),
     ],
@@ -46,6 +47,8 @@ FAULTS = {
         in_a_row(30, "loadAuthor"),
         in_a_row(30, "pg", attributes=lambda n: {"db.statement": f"SELECT a WHERE id = {n}"}),
         in_a_row(15, "GET", attributes=lambda n: {"url.full": f"http://shop/items/{n}?x=y"}),
+        in_a_row(15, "GET", attributes=lambda n: {"url.path": f"/v2/user/u{n}/cart"}),
+        in_a_row(15, "GET", attributes=lambda n: {"url.path": f"/users/{words(n)}"}),
         in_a_row(15, "price", kind="tool", input=lambda n: f"item {n}"),
         wrapped(in_a_row(15, "stock", kind="client")),
     ],
@@ -99,6 +102,11 @@ def test_a_look_alike_makes_none(holding, spans):
 )
 def test_a_retry_or_two_and_failures_side_by_side_are_only_errors(holding, spans):
     assert [finding.kind for finding in scan(holding(ROOT, spans))] == ["error"]
+
+
+def test_a_storm_that_fails_its_caller_is_an_error_too(holding):
+    store = holding([span("root", ms=99, error="gave up")], in_a_row(6, "charge", error="503"))
+    assert [(f.kind, f.count) for f in scan(store)] == [("error", 6), ("retry_storm", 6)]
 
 
 def test_a_model_that_keeps_calling_a_failing_tool_is_a_loop_and_not_a_storm(holding):

@@ -1,5 +1,6 @@
 """The few things that analysis must read from attributes, and only for the spans in question."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -23,6 +24,8 @@ SESSION_KEYS = (
 )
 STATUS_KEYS = ("http.response.status_code", "http.status_code")
 
+_KEY_IN_PATH = re.compile(r"(?<!/)/(?!v\d+/)(?=[\w-]*\d)[\w-]+(?=/|$)")
+
 
 def attributes_of(store: SpanStore, nodes: Collection[Node]) -> dict[Node, Attributes]:
     """Records that share an id and a kind are fragments of one span, and share attributes."""
@@ -42,7 +45,7 @@ def attributes_of(store: SpanStore, nodes: Collection[Node]) -> dict[Node, Attri
 def target(attributes: Attributes) -> str:
     """The statement or address that a call asked for, without its values."""
     statement, address = _first(attributes, STATEMENT_KEYS), _first(attributes, ADDRESS_KEYS)
-    return name_pattern(statement or address.partition("?")[0])
+    return name_pattern(statement or _KEY_IN_PATH.sub("/#", address.partition("?")[0]))
 
 
 def reason(attributes: Attributes) -> str | None:

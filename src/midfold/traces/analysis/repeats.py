@@ -27,6 +27,10 @@ SAMPLED_CALLS = 30
 QUICKEST_REMOTE_CALL_NS = 200_000
 
 REMOTE_KINDS = ("client", "server", "tool", "retriever", "embedding")
+_KEY_OF_COLLECTION = re.compile(r"(?<=[a-z]s)/[\w#-]+$")  # as in /users/ann
+_TRANSIENT = re.compile(
+    r"\b(429|50[0234])\b|time.{0,2}out|deadline|rate.?limit|unavailable|overload|connect", re.I
+)
 _WAITING_NAME = re.compile(r"(?<![a-z])(dequeue|poll|receive|recv|sleep|wait|heartbeat)(?![a-z])")
 _REMOTE_NAME = re.compile(
     r"(?<![a-z])(select|insert|update|delete|query|db|sql|http|get|post|fetch|load|find|lookup)"
@@ -53,15 +57,17 @@ def retry_storms(run: list[Node]) -> Iterator[Incident]:
         else:
             streaks.append([attempt])
     for streak in streaks:
-        if len(streak) >= STORM_ATTEMPTS and not _has_new_input_each_time(streak):
+        if len(streak) >= STORM_ATTEMPTS:
             failures = [failure for attempt in streak if (failure := _failure(attempt))]
-            yield _storm(streak, failures, gist(failures[0].span.status_message))
+            message = gist(failures[0].span.status_message)
+            if _TRANSIENT.search(message) or not _has_new_input_each_time(streak):
+                yield _storm(streak, failures, message)
 
 
 def _failure(attempt: Node) -> Node | None:
     """The attempt if it failed, or the failed call that it merely wraps."""
-    last = attempt.children[-1] if attempt.children and not attempt.span.is_error else attempt
-    return last if last.span.is_error else None
+    wrapped = attempt.children if len(attempt.children) == 1 else []
+    return next((node for node in (attempt, *wrapped) if node.span.is_error), None)
 
 
 def _has_new_input_each_time(calls: list[Node]) -> bool:
@@ -106,7 +112,7 @@ def repeated_calls(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Inc
     samples = [max(group, key=len)[:SAMPLED_CALLS] for group in places.values()]
     attributes = attributes_of(store, [node for sample in samples for node in sample])
     for group, sample in zip(places.values(), samples, strict=True):
-        asked, count = Counter(target(attributes[node]) for node in sample).most_common(1)[0]
+        asked, count = _commonest([target(attributes[node]) for node in sample])
         if count < N_PLUS_ONE_CALLS:
             continue
         refused = [node for node in sample if is_turned_away(attributes[node])]
@@ -116,11 +122,17 @@ def repeated_calls(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Inc
             yield from (_n_plus_one(run, asked) for run in group)
 
 
+def _commonest(targets: list[str]) -> tuple[str, int]:
+    """If no two are alike, their paths may end in a key that is a plain word."""
+    if len(set(targets)) == len(targets):
+        targets = [_KEY_OF_COLLECTION.sub("/#", each) for each in targets]
+    return Counter(targets).most_common(1)[0]
+
+
 def _is_one_by_one(run: list[Node]) -> bool:
     """Waiting for messages is meant to be done like that."""
-    if run[0].span.kind in ("agent", "producer", "consumer") or _WAITING_NAME.search(
-        _words(run[0])
-    ):
+    first = run[0]
+    if first.span.kind in ("agent", "producer", "consumer") or _WAITING_NAME.search(_words(first)):
         return False
     return sum(after.follows(before) for before, after in pairwise(run)) >= (len(run) - 1) * 0.75
 

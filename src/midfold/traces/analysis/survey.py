@@ -60,14 +60,8 @@ class Survey:
                 *repeated_calls(_unclaimed(runs, storms), self.store),
                 *context_growth(self._calls, self.store),
             ]
-            retried = {node for storm in storms for node in (*storm.culprits, *storm.affected[:-1])}
-            failures = [
-                error
-                for error in self._errors
-                if not retried.issuperset((*error.culprits, *error.affected))
-            ]
             outliers = latency_outliers(self.forest, _slowed_by(waste), self.store)
-            return gather([*failures, *waste, *outliers])
+            return gather([*_beyond_storms(self._errors, storms), *waste, *outliers])
 
     @cached_property
     def errors(self) -> list[Finding]:
@@ -97,6 +91,19 @@ def _unclaimed(runs: Iterable[list[Node]], incidents: list[Incident]) -> list[li
     claimed = {node for incident in incidents for node in incident.culprits}
     remainders = ([node for node in run if node not in claimed] for run in runs)
     return [run for run in remainders if run]
+
+
+def _beyond_storms(failures: list[Incident], storms: list[Incident]) -> list[Incident]:
+    """Without the errors that only ever occur within retry storms, and go no further."""
+    attempts = {node for storm in storms for node in storm.culprits}
+    escaped = {
+        failure.signature
+        for failure in failures
+        if not all(
+            attempts & {node, node.parent} for node in (*failure.culprits, *failure.affected)
+        )
+    }
+    return [failure for failure in failures if failure.signature in escaped]
 
 
 def _slowed_by(incidents: list[Incident]) -> set[Node]:
