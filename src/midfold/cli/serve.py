@@ -2,12 +2,14 @@
 
 import os
 import socket
-from contextlib import suppress
-from typing import Annotated
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 import uvicorn
 
+from midfold.cli import conversation
 from midfold.cli.main import new_app
 from midfold.cli.mcp import MaxTokens
 from midfold.cli.output import err
@@ -16,6 +18,9 @@ from midfold.server.app import create_app
 from midfold.server.guard import is_loopback
 from midfold.server.mcp_http import DEFAULT_MAX_TOKENS
 from midfold.traces.store import open_spans
+
+if TYPE_CHECKING:
+    from midfold.agent.models import OpenModel
 
 OTLP_PORT = 4318  # where exporters send by default
 
@@ -34,6 +39,9 @@ def serve(
         str | None,
         typer.Option(envvar="MIDFOLD_TOKEN", help="The secret that every client must send."),
     ] = None,
+    model: conversation.ModelOption = None,
+    base_url: conversation.BaseUrlOption = None,
+    window: conversation.WindowOption = None,
     mcp_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
 ) -> None:
     """Serve the web page, the OTLP receiver (/v1/traces) and MCP (/mcp)."""
@@ -46,7 +54,7 @@ def serve(
         raise typer.BadParameter("use ASCII letters, digits and punctuation.", param_hint="--token")
     with listen(host, port) as listener, open_spans() as store:
         config = uvicorn.Config(
-            create_app(store, token, mcp_tokens),
+            create_app(store, token, mcp_tokens, partial(load_model, model, base_url, window)),
             log_level="warning",
             ws="none",
             timeout_graceful_shutdown=10,
@@ -57,6 +65,15 @@ def serve(
         err.print(f"Send OTLP/HTTP traces to {address}/v1/traces. Ctrl-C stops.", soft_wrap=True)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+def load_model(
+    spec: str | None, base_url: str | None, window: int | None
+) -> AbstractContextManager["OpenModel"]:
+    """Called at the page's first question: the import alone takes a second."""
+    from midfold.agent.models import open_model
+
+    return open_model(spec, base_url, window, progress=err)
 
 
 def listen(host: str, port: int) -> socket.socket:

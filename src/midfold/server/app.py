@@ -10,6 +10,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from midfold.errors import MidfoldError
+from midfold.server.api import Api
+from midfold.server.api.endpoint import as_refusal
+from midfold.server.api.resources import ModelOpener, default_model
 from midfold.server.guard import HEALTH_PATH, Guard
 from midfold.server.mcp_http import DEFAULT_MAX_TOKENS, McpEndpoint
 from midfold.server.receiver import Receiver
@@ -20,16 +24,21 @@ Lifespan = Callable[[], AbstractAsyncContextManager[object]]
 
 
 def create_app(
-    store: SpanStore, token: str | None = None, mcp_tokens: int = DEFAULT_MAX_TOKENS
+    store: SpanStore,
+    token: str | None = None,
+    mcp_tokens: int = DEFAULT_MAX_TOKENS,
+    open_model: ModelOpener = default_model,
 ) -> Starlette:
     """Without a token, the application answers only to loopback names."""
     mcp = McpEndpoint(store, mcp_tokens)
+    api = Api(store, open_model)
     routes: list[BaseRoute] = [
         Route(HEALTH_PATH, health),
         Route("/v1/traces", Receiver(store).export, methods=["POST"]),
         Route("/mcp", mcp, methods=["POST"]),
+        api.mount,
     ]
-    lifespans: list[Lifespan] = [mcp.lifespan]
+    lifespans: list[Lifespan] = [mcp.lifespan, api.lifespan]
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -42,7 +51,7 @@ def create_app(
         routes=routes,
         lifespan=lifespan,
         middleware=[Middleware(Guard, token=token)],
-        exception_handlers={HTTPException: refused},
+        exception_handlers={HTTPException: refused, MidfoldError: refused},
     )
 
 
@@ -51,5 +60,4 @@ async def health(request: Request) -> Response:
 
 
 async def refused(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    return failure(request, error)
+    return failure(request, error if isinstance(error, HTTPException) else as_refusal(error))

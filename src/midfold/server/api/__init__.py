@@ -1,0 +1,26 @@
+"""The routes behind the page. They are private, and may change in any release."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+from starlette.routing import Mount
+
+from midfold.server.api.chat import Chat
+from midfold.server.api.conversations import SavedConversations
+from midfold.server.api.resources import ModelOpener, Resources
+from midfold.traces.store.base import SpanStore
+
+
+class Api:
+    def __init__(self, spans: SpanStore, open_model: ModelOpener) -> None:
+        self._resources = resources = Resources(spans, open_model)
+        self._chat = Chat(resources)
+        self.mount = Mount(
+            "/api", routes=[*self._chat.routes, *SavedConversations(resources).routes]
+        )
+
+    @asynccontextmanager
+    async def lifespan(self) -> AsyncIterator[None]:
+        with closing(self._resources):
+            yield
+            await self._chat.close()

@@ -1,0 +1,129 @@
+"""Asking, following an answer as JSON Lines, and stopping it, from any server on the store."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from midfold.agent.conversations import Turn
+from midfold.server.api.endpoint import NO_CACHE, encoded, json_response, required
+from midfold.server.api.leases import Lease
+from midfold.server.api.resources import Resources
+from midfold.server.api.run import Line, Run, started
+
+MAX_QUESTION_BYTES = 2**20
+POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    conversation: str | None
+    trace: str | None  # the one that the user is looking at
+
+    @classmethod
+    async def read(cls, request: Request) -> Self:
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_QUESTION_BYTES:
+                raise HTTPException(413, "A question takes at most 1 MB. Import large files.")
+        try:
+            given = json.loads(body)
+            fields = [given.get(key) for key in ("question", "conversation", "trace")]
+        except (ValueError, AttributeError, RecursionError):
+            fields = [None]
+        if (
+            not all(isinstance(each, str | None) for each in fields)
+            or not (fields[0] or "").strip()
+        ):
+            raise HTTPException(400, 'Send a JSON object with some text under "question".')
+        return cls(*fields)
+
+
+class Chat:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self._runs: dict[str, Run] = {}
+        self.routes = [
+            Route("/ask", self.ask, methods=["POST"]),
+            Route("/follow", self.follow),
+            Route("/stop", self.stop, methods=["POST"]),
+        ]
+
+    async def ask(self, request: Request) -> Response:
+        question = await Question.read(request)
+        lease = await run_in_threadpool(self._take_turn, question)
+        run = self._runs[lease.id] = Run(self._resources, lease, question.text.strip())
+        run.finished.add_done_callback(lambda task: self._runs.pop(lease.id))
+        return self._streamed(lease)
+
+    async def follow(self, request: Request) -> Response:
+        lease = await run_in_threadpool(self._lease_named_in, request)
+        return self._streamed(lease) if lease else Response(status_code=204)
+
+    async def stop(self, request: Request) -> Response:
+        lease = await run_in_threadpool(self._lease_named_in, request)
+        if lease and lease.id in self._runs:
+            await self._runs[lease.id].stop()
+        elif lease:
+            await run_in_threadpool(self._resources.leases().ask_to_stop, lease.conversation)
+        return json_response({})
+
+    async def close(self) -> None:
+        await asyncio.gather(*(run.stop() for run in self._runs.values()))
+
+    def _take_turn(self, question: Question) -> Lease:
+        """A conversation about some traces takes in each that it is asked about."""
+        conversations = self._resources.conversations()
+        conversation = conversations.open(question.conversation)
+        if conversation.parent:
+            raise HTTPException(400, "A subagent's conversation can only be read.")
+        if question.trace and (conversation.trace_ids is not None or not conversation.turns):
+            conversations.open(conversation.name, [question.trace])
+        lease = Lease(conversation.name, conversation.turns)
+        if not self._resources.leases().take(lease):
+            raise HTTPException(409, "This conversation is being answered. Wait, or stop it.")
+        return lease
+
+    def _lease_named_in(self, request: Request) -> Lease | None:
+        conversation = self._resources.conversations().get(required(request, "name"))
+        return self._resources.leases().on(conversation.name)
+
+    def _streamed(self, lease: Lease) -> Response:
+        run = self._runs.get(lease.id)
+
+        async def body() -> AsyncIterator[str]:
+            async for batch in run.lines() if run else self._saved_steps(lease):
+                yield "".join(f"{encoded(line)}\n" for line in batch)
+            turn = await run_in_threadpool(self._saved_turn, lease)
+            ended = {"type": "Ended", "number": lease.turn, "turn": turn and turn_json(turn)}
+            yield f"{encoded(ended)}\n"
+
+        headers = {**NO_CACHE, "X-Accel-Buffering": "no"}
+        return StreamingResponse(body(), headers=headers, media_type="application/x-ndjson")
+
+    async def _saved_steps(self, lease: Lease) -> AsyncIterator[list[Line]]:
+        """Another server is answering: the turn is told afresh whenever it saves a step."""
+        told = None
+        while await run_in_threadpool(self._resources.leases().on, lease.conversation) == lease:
+            turn = await run_in_threadpool(self._saved_turn, lease)
+            if turn and turn != told:
+                yield [started(lease, turn.question), *turn.events]
+            told = turn
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _saved_turn(self, lease: Lease) -> Turn | None:
+        turns = self._resources.conversations().turns(lease.conversation)
+        return turns[lease.turn] if lease.turn < len(turns) else None
+
+
+def turn_json(turn: Turn) -> dict[str, Any]:
+    return {key: getattr(turn, key) for key in ("question", "status", "answer", "error", "events")}
