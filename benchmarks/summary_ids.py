@@ -1,6 +1,6 @@
 """How many ids survive an LLM summary, over several sampled summaries of one history.
 
-    python benchmarks/summary_ids.py [--seed 0] [--turns 45] [--budget 1000] [--model local]
+    python benchmarks/summary_ids.py [--seed 0] [--turns 40] [--budget 1000] [--model local]
 
 The history, the prompt and the length are those of `midfold eval --strategy summary`.
 """
@@ -29,7 +29,7 @@ ID = re.compile("|".join(map(pattern_of, SHAPES)))
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--turns", type=int, default=45)
+    parser.add_argument("--turns", type=int, default=40)
     parser.add_argument("--budget", type=int, default=1000)
     parser.add_argument("--model", default="local")
     options = parser.parse_args()

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from midfold import MidfoldError
+from midfold import MidfoldError, Session
 from midfold.evals import evaluate
 from midfold.formats import FORMATS
-from tests.evals.recordings import ORDER, recording, save
+from tests.evals.recordings import ORDER, exchange, recording, save
 from tests.support.provider import Provider, call, fail
 
 QUESTIONS = f"""\
@@ -120,3 +120,18 @@ def test_credentials_are_masked_for_a_hosted_model(tmp_path, files):
 async def test_it_can_be_called_inside_an_event_loop(files):
     with Provider(reader) as provider:
         assert run(provider, *files, strategies=["head"]).score("head") == 100
+
+
+@pytest.mark.parametrize("has_schemas", [False, True])
+def test_a_recording_made_with_recall_is_offered_it_once(tmp_path, has_schemas):
+    record = recording(filler=1)
+    record["messages"][6:6] = exchange("openai", "r", "recall", {"query": ORDER}, "m5")
+    if has_schemas:
+        record["tools"] = [
+            *Session(1000).tools,
+            {"type": "function", "function": {"name": "refund"}},
+        ]
+    with Provider(call("refund", order_id=ORDER)) as provider:
+        report = run(provider, save(tmp_path, record), strategies=["midfold"])
+    assert provider.invalid == []
+    assert report.score() == 50

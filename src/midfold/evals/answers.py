@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from midfold.evals.calls import arguments_of
 from midfold.evals.matching import mentions
 from midfold.evals.probes import Probe
 from midfold.formats.message import Call, Message
@@ -35,12 +36,8 @@ def _names_a_rival(probe: Probe, text: str) -> bool:
 def _is_expected_call(probe: Probe, call: Call) -> bool:
     if not probe.call or call.name != probe.call.name or _names_a_rival(probe, call.arguments):
         return False
-    try:
-        arguments = json.loads(call.arguments)
-    except ValueError:
-        return False
     has_values = all(mentions(call.arguments, value) for value in probe.expected)
-    return has_values and _covers(arguments, probe.call.arguments)
+    return has_values and _covers(arguments_of(call), probe.call.arguments)
 
 
 def _covers(given: Any, wanted: Any) -> bool:

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any
 
 from midfold.evals.probes import Fact
 
@@ -56,17 +55,6 @@ class Texts:
     def first_mention(self, value: str) -> int | None:
         start = next(_starts(self._joined, value), None)
         return None if start is None else bisect_right(self._ends, start)
-
-
-def leaves(value: Any) -> Iterator[str]:
-    """The strings and numbers in a JSON value."""
-    waiting = [value]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict | list):
-            waiting += reversed(value.values() if isinstance(value, dict) else value)
-        elif value is not None and not isinstance(value, bool):
-            yield str(value)
 
 
 def _has_all(text: str, words: tuple[str, ...]) -> bool:

@@ -20,6 +20,7 @@ from rich.console import Console
 from midfold import home
 from midfold.agent.masking import mask
 from midfold.agent.models import OpenModel, explain_failure, open_model
+from midfold.evals.calls import function_of
 from midfold.evals.probes import Json
 from midfold.formats.message import Call, Message
 from midfold.formats.overflow import parse_overflow
@@ -115,8 +116,6 @@ def _history(
 
 
 def _definitions(tools: Sequence[Json]) -> list[ToolDefinition]:
-    """From schemas in any of the three formats. A provider's built-in tools have no name."""
-    functions = (tool.get("function", tool) for tool in tools)
     return [
         ToolDefinition(
             name=function["name"],
@@ -125,6 +124,6 @@ def _definitions(tools: Sequence[Json]) -> list[ToolDefinition]:
             or function.get("input_schema")
             or {"type": "object", "properties": {}},
         )
-        for function in functions
+        for function in map(function_of, tools)
         if "name" in function
     ]

@@ -1,16 +1,16 @@
 """One probe put to one strategy, with a model or without."""
 
-import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from midfold.errors import BudgetTooSmall
 from midfold.evals.answers import is_right
+from midfold.evals.calls import arguments_of, exchange, is_recall
 from midfold.evals.matching import mentions, shows
 from midfold.evals.outcomes import Verdict
 from midfold.evals.probes import Json, Probe
 from midfold.evals.strategies.base import Strategy
-from midfold.formats.message import Call, Message, user_message
+from midfold.formats.message import Message, user_message
 
 if TYPE_CHECKING:
     from midfold.evals.model import CachedModel
@@ -61,9 +61,8 @@ class Trial:
             else:
                 state = "is not in the view" + (", and recall missed it" if self.pages else "")
             fate = self.strategy.explain(fact.position)
-            yield f"{fact.value}, from m{fact.position}, {state}." + (
-                f" That message was {fate}." if fate else ""
-            )
+            account = f" That message was {fate}." if fate else ""
+            yield f"{fact.value}, from m{fact.position}, {state}.{account}"
         if self.probe.outdated and shows(seen, self.probe.outdated):
             yield f"The outdated {self.probe.outdated.value} is in the view."
 
@@ -88,23 +87,21 @@ class Trial:
         has_lead = probe.follow_up and probe.facts[0] not in missing
         query = probe.follow_up if has_lead else self._newest_request()
         self.pages.append(self.strategy.recall({"query": query}))
-        found = self.pages[0].replace(json.dumps(query), "").replace(repr(query), "")
+        found = self.pages[0].replace(probe.question, "")
         return Verdict.RECALLED if all(shows(found, f) for f in missing) else Verdict.MISSING
 
     def _ask(self, model: "CachedModel") -> Verdict:
         while True:
             self._fit()
             reply = self._reply(model)
-            recalls = [call for call in reply.calls if call.name == "recall"]
+            recalls = list(filter(is_recall, reply.calls))
             is_answered = is_right(self.probe, reply) and bool(self.probe.call or not recalls)
             if is_answered or not (recalls and self._may_recall()):
                 self.answer = reply.full_text
                 return Verdict.RIGHT if is_answered else Verdict.WRONG
-            page = self.strategy.recall(_arguments(recalls[0]))
+            page = self.strategy.recall(arguments_of(recalls[0]))
             self.pages.append(page)
-            self.history += _exchange(
-                self.transcript.format.name, recalls[0], page, len(self.pages)
-            )
+            self.history += exchange(self.transcript.format.name, recalls[0], page, len(self.pages))
 
     def _reply(self, model: "CachedModel") -> Message:
         conversation, settings = self.transcript.conversation, {}
@@ -151,33 +148,3 @@ class Trial:
     def _newest_request(self) -> str:
         said = map(self.transcript.read, reversed(self.history))
         return next((message.text for message in said if message.role == "user"), "")
-
-
-def _arguments(call: Call) -> Json:
-    try:
-        arguments = json.loads(call.arguments)
-    except ValueError:
-        return {}
-    return arguments if isinstance(arguments, dict) else {}
-
-
-def _exchange(format: str, call: Call, result: str, number: int) -> list[Json]:
-    """A call and its result, as messages. The id is ours, so that cached replies are found."""
-    call_id, arguments = f"recall_{number}", _arguments(call)
-    function = {"name": call.name, "arguments": json.dumps(arguments, ensure_ascii=False)}
-    match format:
-        case "anthropic":
-            use = {"type": "tool_use", "id": call_id, "name": call.name, "input": arguments}
-            block = {"type": "tool_result", "tool_use_id": call_id, "content": result}
-            return [{"role": "assistant", "content": [use]}, {"role": "user", "content": [block]}]
-        case "openai-responses":
-            return [
-                {"type": "function_call", "call_id": call_id, **function},
-                {"type": "function_call_output", "call_id": call_id, "output": result},
-            ]
-        case _:
-            calls = [{"id": call_id, "type": "function", "function": function}]
-            return [
-                {"role": "assistant", "content": None, "tool_calls": calls},
-                {"role": "tool", "tool_call_id": call_id, "content": result},
-            ]

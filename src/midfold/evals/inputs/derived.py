@@ -1,11 +1,10 @@
 """Probes that a recording sets itself: the values that its next tool call needed."""
 
-import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from midfold.evals.matching import leaves, mentions
+from midfold.evals.calls import arguments_of, is_recall, leaves
+from midfold.evals.matching import mentions
 from midfold.evals.probes import Conversation, ExpectedCall, Fact, Json, Probe
 from midfold.evals.transcript import Transcript
 from midfold.formats.message import Call
@@ -13,7 +12,12 @@ from midfold.formats.message import Call
 # Shorter values turn up anywhere by chance, and longer ones are written rather than remembered.
 SHORTEST, LONGEST = 3, 200
 _PATH_OR_ID = re.compile(r"(?=[\w./-]*(?:\d|\w[_./]\w))\w[\w./-]{4,}\w")
-_JSON_TYPES = {str: "string", bool: "boolean", list: "array", dict: "object"}
+_SCHEMAS: dict[type, Json] = {
+    str: {"type": "string"},
+    bool: {"type": "boolean"},
+    list: {"type": "array", "items": {}},
+    dict: {"type": "object"},
+}
 
 
 def derive_probes(transcript: Transcript) -> Iterator[Probe]:
@@ -21,7 +25,7 @@ def derive_probes(transcript: Transcript) -> Iterator[Probe]:
     bounds = [0, *transcript.requests, len(messages)]
     for previous, loaded, following in zip(bounds, bounds[1:], bounds[2:], strict=False):
         newest = transcript.text(messages[previous:loaded])
-        for call in (c for raw in messages[loaded:following] for c in transcript.read(raw).calls):
+        for call in _calls(transcript, messages[loaded:following]):
             if facts := tuple(dict.fromkeys(_needed(transcript, call, loaded))):
                 is_fresh = all(mentions(newest, fact.value) for fact in facts)
                 yield Probe(
@@ -38,24 +42,24 @@ def guess_tools(conversation: Conversation) -> tuple[Json, ...]:
     """Schemas that fit the recorded calls, for a recording that lacks its own."""
     transcript = Transcript(conversation)
     properties: dict[str, Json] = {}
-    for call in (call for raw in conversation.messages for call in transcript.read(raw).calls):
-        known = properties.setdefault(call.name, {})
-        arguments = _arguments(call)
-        if isinstance(arguments, dict):
-            known |= {
-                name: {"type": _JSON_TYPES.get(type(value), "number")}
-                | ({"items": {}} if isinstance(value, list) else {})
-                for name, value in arguments.items()
-                if value is not None
-            }
+    for call in _calls(transcript, conversation.messages):
+        given = {name: value for name, value in arguments_of(call).items() if value is not None}
+        properties.setdefault(call.name, {}).update(
+            (name, _SCHEMAS.get(type(value), {"type": "number"})) for name, value in given.items()
+        )
     return tuple(
         transcript.format.tool_schema(name, "", {"type": "object", "properties": known})
         for name, known in properties.items()
     )
 
 
+def _calls(transcript: Transcript, messages: list[Json]) -> Iterator[Call]:
+    """Recall belongs to a strategy, and not to the agent that was recorded."""
+    return (call for raw in messages for call in transcript.read(raw).calls if not is_recall(call))
+
+
 def _needed(transcript: Transcript, call: Call, loaded: int) -> Iterator[Fact]:
-    for value in map(str.strip, leaves(_arguments(call))):
+    for value in map(str.strip, leaves(arguments_of(call))):
         if not SHORTEST <= len(value) <= LONGEST:
             continue
         if whole := list(_said_before(transcript, value, loaded)):
@@ -72,10 +76,3 @@ def _said_before(transcript: Transcript, value: str, loaded: int) -> Iterator[Fa
         return
     if transcript.read(conversation.messages[position]).role != "system":
         yield Fact(value, position)
-
-
-def _arguments(call: Call) -> Any:
-    try:
-        return json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        return call.arguments

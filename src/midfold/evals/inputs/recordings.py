@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from midfold.context.recall import RECALL_TOOL
+from midfold.evals.calls import function_of
 from midfold.evals.inputs.files import Position, open_text
 from midfold.evals.probes import Conversation, Json
 from midfold.evals.transcript import Transcript
@@ -81,6 +83,7 @@ def _conversation(name: str, record: Json, position: Position) -> Conversation:
     tools = record.get("tools") or []
     if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
         position.fail('"tools" must be a list of tool schemas')
+    tools = [tool for tool in tools if function_of(tool).get("name") != RECALL_TOOL.name]
     system = read_content(record.get("system") or record.get("instructions"))[0]
     return mended(Conversation(name, messages, format, system, tuple(tools)))
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
+from midfold.evals.calls import leaves
 from midfold.evals.inputs.files import Position, open_text
-from midfold.evals.matching import leaves
 from midfold.evals.probes import ExpectedCall, Fact, Probe
 from midfold.evals.transcript import Transcript
 
