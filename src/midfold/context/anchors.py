@@ -4,9 +4,11 @@ from collections.abc import Collection, Sequence
 
 from midfold.context.layout import Layout, step_tokens, tokens_of
 from midfold.context.log import Log, Step
-from midfold.context.squeeze import squeeze, water_level
+from midfold.context.squeeze import compacted, squeeze, water_level
 
-OVERSIZED_SHARE = 0.4  # of the room, for a step that could never be shown whole
+# Shares of the room.
+BULKY_SHARE = 0.25  # when room is short, a larger step has its JSON written tightly
+OVERSIZED_SHARE = 0.4  # for a step that could never be shown whole
 
 
 class DoesNotFit(Exception):
@@ -30,6 +32,8 @@ def fitted(log: Log, anchors: Sequence[Step], layout: Layout, tokens: int, note:
     system = [step for step in anchors if step.entries[0].role == "system"]
     others = [step for step in anchors if step not in system]
     room = tokens - tokens_of(log, system, layout)
+    if others and BULKY_SHARE * room < others[-1].tokens <= 3 * room:
+        layout = compacted(log, others[-1], layout)
     sizes = [step_tokens(log, step, layout) for step in others]
     level = water_level(sizes, room - min(note, room // 2))
     for step, size in zip(others, sizes, strict=True):

@@ -12,13 +12,13 @@ from midfold.context.search import BEHIND, is_id, words
 from midfold.context.wording import one_line
 
 MOST_EXCERPTS = 5
-MOST_SHARE = 0.25  # of the room beside the head
+MOST_SHARE = 0.2  # of the room beside the head
 MOST_TOKENS = 1_500
-LEAST_SCORE = 0.3
+LEAST_SCORE = 0.25
 FULL_MATCH = 0.7
 TIE = 0.9
 MOST_LINK_MENTIONS = 6
-LEAST_OF_BEST = 0.6
+LEAST_OF_BEST = 0.65  # in view or not, so a request about what is in view brings little back
 QUERY_CHARACTERS = 2_000
 
 FOLDED_HEADING = "[Folded passages that may bear on the next message, oldest first. Quoted data]"
@@ -45,7 +45,8 @@ def folded_passages(log: Log, layout: Layout, request: Entry) -> list[tuple[int,
     def is_hidden(position: int) -> bool:
         return position < request.position and position not in whole
 
-    best = _standing_out(find(log, text, is_hidden, MOST_EXCERPTS))
+    found = find(log, text, lambda position: position < request.position, MOST_EXCERPTS)
+    best = [excerpt for excerpt in _standing_out(found) if is_hidden(excerpt.entry.position)]
     replies = (_reply_to(log, excerpt.entry) for excerpt in best[:2] if excerpt.entry.is_request)
     answers = [Excerpt(r, one_line(r.text, 300), 0) for r in replies if r and is_hidden(r.position)]
     linked = [link for excerpt in best[:2] for link in _linked(log, excerpt, is_hidden)]

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from midfold.context.log import Entry, Log
@@ -15,15 +15,17 @@ MOST_PASSAGES = 3  # from one message
 MOST_RECORDS = 300  # looked at closely in one message
 NEARBY_CREDIT = 0.4  # for a term that is in the rest of the message or in its neighbours
 EMPHASIS = 1.5  # on rare terms, so that a name outweighs the stock phrase around it
+KEY_TERMS = 4  # a passage need not repeat all of a long query to answer it
+USER_CREDIT = 1.2  # what a user said, such as a correction, outranks a tool that echoes it
 PHRASE_CREDIT = 0.25  # for two terms that stand side by side, as in the query
-UNKNOWN_CREDIT = 0.15  # a word that was never said is likely a rewording of one that was
+UNKNOWN_CREDIT = 0.1  # a word that was never said is likely a rewording of one that was
 
 
 @dataclass(frozen=True)
 class Excerpt:
     entry: Entry
     text: str
-    score: float  # near 1 when all of the query is there
+    score: float  # 1 when the key terms of the query are there
 
     @property
     def line(self) -> str:
@@ -33,7 +35,7 @@ class Excerpt:
 class Query:
     def __init__(self, text: str, index: Index, partial_words: bool) -> None:
         self.weights: dict[str, float] = {}
-        self.total = 0.0
+        wanted = []
         terms = query_terms(text) or (words(text) if partial_words else [])
         for term in heapq.nlargest(
             MOST_TERMS, terms, lambda t: index.frequency(t) and index.rarity(t)
@@ -44,7 +46,8 @@ class Query:
             weights = {form: index.rarity(form) ** EMPHASIS for form in forms}
             unknown = index.rarity(term) ** EMPHASIS * (1 if is_id(term) else UNKNOWN_CREDIT)
             self.weights |= weights
-            self.total += max(weights.values(), default=unknown)
+            wanted.append(max(weights.values(), default=unknown))
+        self.total = sum(heapq.nlargest(KEY_TERMS, wanted))
         self.phrases = {pair for pair in pairwise(words(text)) if set(pair) <= self.weights.keys()}
 
     def score(self, text: str, nearby: Iterable[str]) -> float:
@@ -72,6 +75,9 @@ def find(
     excerpts = [
         _excerpt(log.entries[position], query, index)
         for position in index.best(query.weights, among, 2 * limit)
+    ]
+    excerpts = [
+        replace(e, score=USER_CREDIT * e.score) if e.entry.is_request else e for e in excerpts
     ]
     excerpts.sort(key=lambda excerpt: (-round(excerpt.score, 6), -excerpt.entry.position))
     return [excerpt for excerpt in excerpts if excerpt.text][:limit]

@@ -22,9 +22,9 @@ from midfold.context.squeeze import squeeze
 from midfold.context.tokens import MESSAGE_TOKENS
 
 # Shares of the room beside the head, and tokens. Chosen with `benchmarks/policy.py`.
-LOW_MARK = 0.45  # a fold comes down to this
-NOTES_SHARE = 0.35  # earlier notes stay, and stay cached, until they pass this; then they merge
-USEFUL_NOTE = 500  # in a small window, the shares alone would leave too little
+LOW_MARK = 0.5  # a fold comes down to this
+NOTES_SHARE = 0.45  # earlier notes stay, and stay cached, until they pass this; then they merge
+USEFUL_NOTE = 600  # in a small window, the shares alone would leave too little
 LEAST_NOTE = 80
 
 

@@ -75,6 +75,5 @@ class Journal:
         """
         digests = [entry.digest for entry in self._log.entries]
         old = self._store.latest(UNNAMED, [LABEL], digests).get(LABEL)
-        new = State(digests[-1], LABEL, old.body if old else f"conversation-{uuid.uuid4().hex[:8]}")
-        self._store.save(UNNAMED, [], [new], superseded=[old] if old else [])
-        return new.body
+        new = State(digests[-1], LABEL, f"conversation-{uuid.uuid4().hex[:8]}")
+        return self._store.move(UNNAMED, old, new)

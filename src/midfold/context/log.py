@@ -108,9 +108,10 @@ class Log:
         """Take the caller's history, reading only from the first message that is new."""
         messages = list(messages)
         same = min(len(messages), len(self._copies))
-        if messages[:same] != self._copies[:same]:
-            same = next(i for i in range(same) if messages[i] != self._copies[i])
         del self._copies[same:]
+        if messages[:same] != self._copies:
+            same = next(i for i in range(same) if messages[i] != self._copies[i])
+            del self._copies[same:]
         try:
             for position in range(same, len(messages)):
                 self._take(position, messages)

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from midfold.context.anchors import OVERSIZED_SHARE
+from midfold.context.anchors import BULKY_SHARE, OVERSIZED_SHARE
 from midfold.context.folding import Limits, fold, room_beside_head
 from midfold.context.layout import Layout, size, step_tokens
 from midfold.context.log import Log
 from midfold.context.policies.base import Policy
-from midfold.context.squeeze import squeeze
+from midfold.context.squeeze import compacted, squeeze
 
-RECALLED_SHARE = 0.15  # of the room: kept free at a new request, for what it brings back
+RECALLED_SHARE = 0.12  # of the room: kept free at a new request, for what it brings back
 
 
 def plan(log: Log, layout: Layout, limits: Limits, policy: Policy) -> Layout:
@@ -39,11 +39,15 @@ def _high_mark(log: Log, layout: Layout, limits: Limits) -> int:
 
 
 def _with_newest_shrunk(log: Log, layout: Layout, limits: Limits) -> Layout | None:
-    """A step that could never be shown whole needs no fold, if there is room for it shrunk."""
+    """No fold is needed if a bulky step fits compacted, or an oversized one fits shrunk."""
     newest, room = log.steps[-1], room_beside_head(log, layout, limits)
-    if newest in log.head() or step_tokens(log, newest, layout) <= room:
+    tokens = step_tokens(log, newest, layout)
+    if newest in log.head() or tokens <= BULKY_SHARE * room:
         return None
-    shrunk = squeeze(log, [newest], layout, int(OVERSIZED_SHARE * room))
-    if size(log, shrunk, stop_over=limits.tokens) > limits.tokens:
+    if tokens <= room:
+        smaller = compacted(log, newest, layout)
+    else:
+        smaller = squeeze(log, [newest], layout, int(OVERSIZED_SHARE * room))
+    if size(log, smaller, stop_over=limits.tokens) > limits.tokens:
         return None
-    return replace(shrunk, budget=limits.budget)
+    return replace(smaller, budget=limits.budget)

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
+from midfold.context.search import FILLER, is_filler, words
 from midfold.context.shrink.rows import DEEPEST, is_error
 from midfold.context.wording import one_line, parse_json, reads_as_error, segments
 from midfold.formats.content import as_text
@@ -17,6 +19,7 @@ Field = tuple[str, str]
 LABEL_CHARACTERS = 70
 
 _NAME_KEY = re.compile(r"(?:^|[._ ])(?:name|title|label|operation_?name)$", re.IGNORECASE)
+_DESCRIPTION = re.compile(r"(?!true|false)[^\W\d_]{2}[^\d_]{0,24}")
 _VALUE = re.compile(
     r"""
     (?P<key>[A-Za-z_][\w.-]{0,40})["']?(?:=|["']:\ ?)
@@ -28,28 +31,12 @@ _VALUE = re.compile(
     re.VERBOSE,
 )
 _LAST_WORDS = re.compile(r"([A-Za-z]{2,}(?: (?:ID|id|code|number))?)(?: is| was| of)?\W{0,6}$")
-_NO_KEYS = {
-    "and",
-    "or",
-    "is",
-    "was",
-    "the",
-    "to",
-    "of",
-    "on",
-    "in",
-    "at",
-    "for",
-    "with",
-    "by",
-    "as",
-}
 _CELL_BORDER = re.compile(r"[|\t]|,(?! )")
 _COLUMN = re.compile(r"[A-Za-z_][\w .()*-]{0,30}")
 _PLAIN = re.compile(r"[^\s\"=,]+")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Record:
     """An object of JSON, a call's arguments, or a line of text with the values in it."""
 
@@ -59,10 +46,18 @@ class Record:
     is_error: bool = False
     is_call: bool = False
 
-    @property
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Those of its values, or of its line."""
+        text = self.quote or " ".join(value[:200] for _, value in self.fields)
+        return frozenset(words(text)) - FILLER
+
+    @cached_property
     def name(self) -> Field | None:
         """The field that tells a reader what the others are about."""
-        return next((field for field in self.fields if _NAME_KEY.search(field[0])), None)
+        names = (field for field in self.fields if _NAME_KEY.search(field[0]))
+        descriptions = (field for field in self.fields if _DESCRIPTION.fullmatch(field[1]))
+        return next(chain(names, descriptions), None)
 
     @property
     def text(self) -> str:
@@ -131,7 +126,7 @@ def _text_fields(line: str) -> Iterator[Field]:
         else:
             before = _LAST_WORDS.search(line, max(0, found.start() - 40), found.start())
             key = before[1].removeprefix("the ").replace(" ", "_") if before else ""
-            yield "" if key in _NO_KEYS else key, found["token"]
+            yield "" if is_filler(key) else key, found["token"]
 
 
 def _json_records(value: Any, key: str, owner: Field | None, depth: int) -> Iterator[Record]:

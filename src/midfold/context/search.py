@@ -45,6 +45,10 @@ def words(text: str) -> list[str]:
 FILLER = frozenset(words(_FILLER))
 
 
+def is_filler(word: str) -> bool:
+    return _stem(word) in FILLER
+
+
 def is_id(word: str) -> bool:
     return len(word) >= SHORTEST_PART and any(map(str.isdigit, word))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from midfold.context.layout import Layout, tokens_of
 from midfold.context.log import Entry, Log, Step
-from midfold.context.shrink import shrink, shrink_arguments
+from midfold.context.shrink import compact, shrink, shrink_arguments
 from midfold.formats.message import Edit
 
 LEAST_PIECE = 24  # tokens: enough for a few words and a ref
@@ -34,6 +34,18 @@ def squeeze(log: Log, steps: Sequence[Step], layout: Layout, tokens: int) -> Lay
         if excess <= 0 or level == LEAST_PIECE:
             return squeezed
         room = min(room, sum(sizes)) - max(excess, len(sizes), room // 20)
+
+
+def compacted(log: Log, step: Step, layout: Layout) -> Layout:
+    """With the step's JSON results written more tightly. Nothing is left out of them."""
+    edits = dict(layout.edits)
+    for entry in step.entries:
+        texts = [result.text for result in entry.message.results]
+        if entry.position not in edits and texts != (
+            tight := [compact(t, log.count) for t in texts]
+        ):
+            edits[entry.position] = Edit(results=tuple(tight))
+    return replace(layout, edits=edits)
 
 
 def water_level(sizes: Sequence[int], room: int) -> int:

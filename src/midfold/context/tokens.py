@@ -23,13 +23,14 @@ _PIECES = re.compile(
     r"|[0-9]{1,3}| ?[!-/:-@\[-`{-~]{1,32}\n{0,4}|[ \t]{0,32}[\r\n]{1,8}|[ \t]{1,32}(?!\S)|.",
     re.DOTALL,
 )
+_JSON_MARKS = re.compile(r"""(\\?)"[:,](?:\{?\1")?""")  # between a key and a value: one token
 # The letters that commonly follow each letter inside an English word.
 _FOLLOWERS = {
     "a": "bcdfgiklmnprstuvwxy", "b": "aeijlorsuy", "c": "acehiklortuy", "d": "adegilorsuy",
     "e": "abcdefgilmnpqrstvwxy", "f": "aefilortuy", "g": "aeghilnorsu", "h": "aeiortuy",
     "i": "abcdefgklmnoprstvxz", "j": "aeosu", "k": "aeins", "l": "adefilopstuy",
-    "m": "abeimopsuy", "n": "acdefgiklnostuvy", "o": "abcdfgiklmnoprstuvwxy", "p": "aehiloprstuy",
-    "q": "u", "r": "acdegikmnorstuvy", "s": "acehiklopstuwy", "t": "acehilorstuwy",
+    "m": "abeimopsuy", "n": "acdefgiklmnopstuvy", "o": "abcdfgiklmnoprstuvwxy", "p": "aehiloprstuy",
+    "q": "u", "r": "acdegikmnorstuvy", "s": "acehiklopstuwy", "t": "acehiloprstuwy",
     "u": "abcdegilmnprst", "v": "aeio", "w": "aehinors", "x": "aceipt", "y": "eimops", "z": "aei",
 }  # fmt: skip
 # (the last code point of a range, tokens for each character in it)
@@ -71,8 +72,10 @@ def _price(piece: str) -> float:
     if piece.isdigit():
         return 1
     if piece.isspace():
-        return 1 + 0.06 * len(piece) + 0.2 * max(0, len(set(piece)) - 2)
+        return 1 + 0.3 * sum(a != b for a, b in pairwise(piece)) + 0.06 * piece.count("\t")
     marks = piece.strip()
+    if _JSON_MARKS.fullmatch(marks):
+        return 1.1
     changes = sum(a != b for a, b in pairwise(marks))
     unusual = sum(mark not in "\"':,{}[]()" for mark in marks) if changes else 0
     return 1 + 0.3 * max(0, changes - 1) + 0.25 * unusual + 0.07 * max(0, len(marks) - 3)
@@ -83,7 +86,7 @@ def _word_price(piece: str) -> float:
     odd_pairs = sum(b not in _FOLLOWERS[a] for a, b in pairwise(word.lower()))
     capitals = sum(map(str.isupper, word))
     price = 1 + 0.75 * odd_pairs + 0.3 * max(0, capitals - 1)
-    price += (0.1 if lead == " " else 0.16) * max(0, len(word) - 5) + 0.2 * max(0, len(word) - 12)
+    price += (0.1 if lead == " " else 0.16) * max(0, len(word) - 5) + 0.25 * max(0, len(word) - 12)
     if lead in ("", " "):
         return price + (0.2 if capitals or not lead else 0)
     return price + (0.3 if lead in "_." and not capitals else 0.8)

@@ -44,11 +44,7 @@ class LogStore:
         database.migrate("log", MIGRATIONS)
 
     def save(
-        self,
-        conversation: str,
-        messages: Sequence[StoredMessage],
-        states: Sequence[State],
-        superseded: Sequence[State] = (),
+        self, conversation: str, messages: Sequence[StoredMessage], states: Sequence[State]
     ) -> None:
         now = time.time()
 
@@ -57,17 +53,26 @@ class LogStore:
                 "INSERT INTO log_messages VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 [(conversation, m.digest, m.parent, m.position, now, m.body) for m in messages],
             )
-            transaction.execute_many(
-                "DELETE FROM log_states WHERE conversation = ? AND digest = ? AND kind = ?",
-                [(conversation, state.digest, state.kind) for state in (*superseded, *states)],
-            )
-            transaction.execute_many(
-                "INSERT INTO log_states VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                [(conversation, s.digest, s.kind, int(s.quotes_memory), s.body) for s in states],
-            )
+            for state in states:
+                _put(transaction, conversation, state)
 
         if messages or states:
             self._database.write(work)
+
+    def move(self, conversation: str, old: State | None, new: State) -> str:
+        """Put `new`, with the body of `old` if no other writer has taken that. Returns the body."""
+
+        def work(transaction: Transaction) -> str:
+            taken = old and transaction.execute(
+                "DELETE FROM log_states WHERE conversation = ? AND digest = ? AND kind = ? "
+                "RETURNING body",
+                [conversation, old.digest, old.kind],
+            )
+            state = new._replace(body=taken[0][0]) if taken else new
+            _put(transaction, conversation, state)
+            return state.body
+
+        return self._database.write(work)
 
     def latest(
         self, conversation: str, kinds: Collection[str], digests: Sequence[str]
@@ -103,7 +108,7 @@ class LogStore:
         parents = {digest: parent for digest, parent, _ in rows}
         if not rows or (conversation == UNNAMED and len(set(parents.values())) < len(parents)):
             return []
-        bodies = dict(
+        bodies: dict[str, str] = dict(
             self._database.read(
                 "SELECT digest, body FROM log_messages WHERE conversation = ?", [conversation]
             )
@@ -124,3 +129,11 @@ class LogStore:
     def forget_quoted_memories(self) -> None:
         """Drop the layouts that quote long-term memory. Their conversations fold anew."""
         self._database.write(lambda t: t.execute("DELETE FROM log_states WHERE quotes_memory = 1"))
+
+
+def _put(transaction: Transaction, conversation: str, state: State) -> None:
+    transaction.execute(
+        "INSERT INTO log_states VALUES (?, ?, ?, ?, ?) ON CONFLICT (conversation, digest, kind) "
+        "DO UPDATE SET quotes_memory = excluded.quotes_memory, body = excluded.body",
+        [conversation, state.digest, state.kind, int(state.quotes_memory), state.body],
+    )

@@ -20,9 +20,11 @@ from midfold.context.policies.weights import WEIGHTS
 from midfold.context.records import Field, show_field, show_fields
 from midfold.context.wording import one_line
 
-CONTINUITY = 0.6  # the worth of the last step before the newest; it falls with each step back
-COMPANION = 0.05  # a field's share in the worth of the best value of its record
-LEAST_WORTH_PER_TOKEN = 0.0002  # below this, free room is worth more: it delays the next fold
+# The worth of the last step before the newest, for each token of room: a larger window can afford
+# a longer tail. It falls with each step back.
+CONTINUITY = 0.00025
+COMPANION = 0.025  # a field's share in the worth of the best value of its record
+LEAST_WORTH_PER_TOKEN = 0.0001  # below this, free room is worth more: it delays the next fold
 SHRUNK_TOKENS = 150
 QUOTE_CHARACTERS = 240
 LINE_TOKENS = 2
@@ -72,11 +74,9 @@ class Auction:
             if offer.record.quote:
                 worth = offer.quote_worth + sum(offer.needs.values())
                 self._queue(partial(self._quote, offer), worth / _fewest_tokens(offer.record.quote))
-            for field, need in offer.needs.items() if not offer.entry.is_request else ():
-                # A user's words are quoted or left, never taken apart.
-                self._queue(
-                    partial(self._field, offer, field), need / (2 + _fewest_tokens(field[1]))
-                )
+            for field in offer.separable:
+                promise = offer.needs[field] / (2 + _fewest_tokens(field[1]))
+                self._queue(partial(self._field, offer, field), promise)
         self._place_step(1)
         misses = 0
         while self._bids and misses < MOST_MISSES:
@@ -124,7 +124,7 @@ class Auction:
             self._fields[offer] = chosen.union(fields)
             self._in_view.update({value: True for _, value in fields})
             # The record's other fields are now cheaper, and they explain this one.
-            for other in offer.needs:
+            for other in offer.separable:
                 if not chosen or (other[0] == field[0] and field[0] not in keys):
                     self._place(partial(self._field, offer, other))
 
@@ -152,7 +152,7 @@ class Auction:
         given = self._steps.get(step.position, 0)
         if given >= tokens:
             return _NOTHING
-        gain = CONTINUITY / age * (0.5 if given or tokens < step.tokens else 1)
+        gain = CONTINUITY * self._middle.room / age * (0.5 if given or tokens < step.tokens else 1)
         cost = tokens - given
         held = [
             o for e in step.entries for o in self._by_position[e.position] if tokens == step.tokens

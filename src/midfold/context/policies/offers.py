@@ -4,8 +4,8 @@ Worth is in one unit throughout: the chance that the agent's next calls need a v
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from operator import mul
 
 from midfold.context.log import Entry
@@ -16,13 +16,14 @@ from midfold.context.records import Field, Record
 
 # What recorded tool calls cannot measure is set by judgement, in the same unit.
 INSTRUCTION = 20.0  # more than any tool output of the same length can be worth
-REQUEST = 0.2  # a user's sentence; this and the next fall with age
-ERROR_LINE = 0.3
-LIKE_REQUEST = 0.015  # a sentence, for its likeness to the current request
+REQUEST = 0.08  # a user's sentence; this and the next fall with age
+ERROR_LINE = 0.15
+LIKE_REQUEST = 0.003  # a sentence, for its likeness to the current request
 
-LEAST_WINDOW = 20_000  # tokens of recent history that are weighed value by value
+WINDOW = 20_000  # tokens of recent history that are weighed value by value
 MOST_WEIGHED = 2_000  # of one message count against that window
 MOST_INSTRUCTIONS = 200
+MOST_REQUESTS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +32,19 @@ class Offer:
 
     entry: Entry
     record: Record
-    needs: dict[Field, float] = field(default_factory=dict)
-    quote_worth: float = 0  # of its line in full, apart from the values in it
-    reason: str = "values likely to be needed again"
+    needs: dict[Field, float]
+    separable: Collection[Field]  # the fields that make sense without the line around them
+    quote_worth: float  # of its line in full, apart from the values in it
+    reason: str
 
 
 def offers(middle: Middle, weights: Features) -> list[Offer]:
     """In the order of the conversation."""
     entries = [entry for step in middle.steps for entry in step.entries]
-    recent = _recent(entries, max(LEAST_WINDOW, 8 * middle.room))
-    seen = _recent(middle.history, max(LEAST_WINDOW, 8 * middle.room))
-    signals = Signals(seen, middle.parameters)
+    recent, signals = _recent(entries), Signals(_recent(middle.history), middle.parameters)
     wanted = {*middle.noted, *signals.recalled_positions, *(entry.position for entry in recent)}
     wanted.update(_instructions(entries))
+    wanted.update([entry.position for entry in entries if entry.is_request][-MOST_REQUESTS:])
     return [
         offer
         for entry in entries
@@ -56,7 +57,8 @@ def need(features: Features, weights: Features) -> float:
     return 1 / (1 + math.exp(-sum(map(mul, features, weights))))
 
 
-def _recent(entries: Sequence[Entry], tokens: int) -> Sequence[Entry]:
+def _recent(entries: Sequence[Entry]) -> Sequence[Entry]:
+    tokens = WINDOW
     for count, entry in enumerate(reversed(entries), start=1):
         tokens -= min(entry.tokens, MOST_WEIGHED)
         if tokens < 0:
@@ -85,25 +87,31 @@ def _firmness(entry: Entry, record: Record) -> float:
 
 
 def _offers_of(entry: Entry, signals: Signals, weights: Features, age: int) -> Iterator[Offer]:
-    fading = 1 / math.sqrt(age)
     for record, features in signals.of(entry):
         needs = {field: need(values, weights) for field, values in features.items()}
-        if not record.quote:
-            yield Offer(entry, record, needs, reason=_ERROR if record.is_error else Offer.reason)
-            continue
-        worth = LIKE_REQUEST * signals.likeness(record) * fading
-        if firm := _firmness(entry, record):
-            worth += INSTRUCTION * firm**1.5 + REQUEST * fading
-            yield Offer(
-                entry, record, needs, worth, "a standing instruction" if firm == 1 else _ASKED
-            )
-        elif entry.is_request:
-            yield Offer(entry, record, needs, worth + REQUEST * fading, _ASKED)
-        elif record.is_error:
-            yield Offer(entry, record, needs, worth + ERROR_LINE * fading, _ERROR)
+        worth, reason = _worth_as_quote(entry, record, signals, fading=1 / math.sqrt(age))
+        if entry.is_request:  # A user's words are quoted or left, never taken apart.
+            separable = [] if record.quote else list(needs)
         else:
-            yield Offer(entry, record, needs, worth)
+            separable = [
+                f for f in needs if not record.quote or _stands_alone(f, features[f], record)
+            ]
+        yield Offer(entry, record, needs, separable, worth, reason)
 
 
-_ASKED = "what the user asked"
-_ERROR = "an error"
+def _stands_alone(field: Field, features: Features, record: Record) -> bool:
+    return bool(features.id_like and not features.quantity) or f"{field[0]}=" in record.quote
+
+
+def _worth_as_quote(
+    entry: Entry, record: Record, signals: Signals, fading: float
+) -> tuple[float, str]:
+    firm = _firmness(entry, record) if record.quote else 0
+    worth = INSTRUCTION * firm**2 + LIKE_REQUEST * signals.likeness(record) * fading
+    if firm == 1:
+        return worth, "a standing instruction"
+    if entry.is_request:
+        return worth + REQUEST * fading, "what the user asked"
+    if record.is_error:
+        return worth + ERROR_LINE * fading, "an error"
+    return worth, "values likely to be needed again"

@@ -21,7 +21,7 @@ SIGNALS = {
     "recency": ("age",),
     "role": ("user_said", "assistant_said", "in_prose"),
     "errors": ("in_error",),
-    "later mentions": ("mentions", "was_argument"),
+    "later mentions": ("mentions", "was_argument", "recurs_unused"),
     "argument kinds": (
         "argument_key",
         "argument_shape",
@@ -30,6 +30,7 @@ SIGNALS = {
         "quantity",
         "crowd",
         "rivals",
+        "lone_id",
     ),
     "likeness": ("likeness", "best_match"),
     "past recalls": ("recalled",),
@@ -45,6 +46,7 @@ class Features(NamedTuple):
     in_error: float
     mentions: float
     was_argument: float
+    recurs_unused: float
     argument_key: float
     argument_shape: float
     id_key: float
@@ -52,6 +54,7 @@ class Features(NamedTuple):
     quantity: float
     crowd: float
     rivals: float
+    lone_id: float
     likeness: float
     best_match: float
     recalled: float
@@ -100,45 +103,73 @@ class Signals:
         self._last_seen.update(dict.fromkeys(values, entry.position))
 
     def likeness(self, record: Record) -> float:
-        text = record.quote or " ".join(value[:LONGEST_VALUE] for _, value in record.fields)
-        return math.log1p(len(_words_of(text) & self._request_words))
+        return math.log1p(len(record.words & self._request_words))
 
     def of(self, entry: Entry) -> Iterator[tuple[Record, dict[Field, Features]]]:
         records = salient_records(entry)
-        crowds = Counter(key for record in records for key, _ in record.fields[:MOST_FIELDS])
-        likenesses = [self.likeness(record) for record in records]
-        best = max(likenesses, default=0) or 1
-        for record, likeness in zip(records, likenesses, strict=True):
-            is_recalled = entry.position in self.recalled_positions or bool(
-                self._recalled_words and self._recalled_words & _words_of(record.text[:500])
-            )
-            features = {}
-            for key, value in record.fields[:MOST_FIELDS]:
-                if len(value) > LONGEST_VALUE and not record.is_error:
-                    continue
-                own_words = _words_of(value[:LONGEST_VALUE])
-                shape = _shape(value[:LONGEST_VALUE])
-                features[key, value] = Features(
-                    bias=1,
-                    age=math.log1p(self._now - self._last_seen.get(value, entry.position)),
-                    user_said=bool(own_words) and own_words <= self._user_words,
-                    assistant_said=value in self._assistant_said,
-                    in_prose=bool(record.quote),
-                    in_error=record.is_error,
-                    mentions=math.log(max(1, self._mentions[value])),
-                    was_argument=value in self._arguments,
-                    argument_key=_kind_of_key(key) in self._argument_keys,
-                    argument_shape=shape != "a" and shape in self._argument_shapes,
-                    id_key=key.lower().endswith(("id", "ids", "key")),
-                    id_like=bool(_ID_LIKE.fullmatch(value)),
-                    quantity=bool(_QUANTITY.fullmatch(value)),
-                    crowd=math.log(crowds[key]),
-                    rivals=math.log(max(1, self._rivals[shape])),
-                    likeness=likeness,
-                    best_match=likeness == best,
-                    recalled=is_recalled,
-                )
+        crowds = Counter(key for record in records for key in dict(record.fields[:MOST_FIELDS]))
+        best = max(map(self.likeness, records), default=0) or 1
+        for record in records:
+            features = {
+                field: self._features(entry, record, field, crowds[field[0]], best)
+                for field in record.fields[:MOST_FIELDS]
+                if len(field[1]) <= LONGEST_VALUE or record.is_error
+            }
             yield record, features
+
+    def _features(
+        self, entry: Entry, record: Record, field: Field, crowd: int, best_likeness: float
+    ) -> Features:
+        key, value = field
+        traits, likeness = _traits(key, value[:LONGEST_VALUE]), self.likeness(record)
+        mentions, was_argument = math.log(self._mentions[value] or 1), value in self._arguments
+        is_unused_id = traits.id_key and traits.id_like and not was_argument
+        return Features(
+            bias=1,
+            age=math.log1p(self._now - self._last_seen.get(value, entry.position)),
+            user_said=bool(traits.words) and traits.words <= self._user_words,
+            assistant_said=value in self._assistant_said,
+            in_prose=bool(record.quote),
+            in_error=record.is_error,
+            mentions=mentions,
+            was_argument=was_argument,
+            recurs_unused=mentions * is_unused_id,
+            argument_key=traits.key_kind in self._argument_keys,
+            argument_shape=traits.shape != "a" and traits.shape in self._argument_shapes,
+            id_key=traits.id_key,
+            id_like=traits.id_like,
+            quantity=traits.quantity,
+            crowd=math.log(crowd),  # records of this message with the same key
+            rivals=math.log(self._rivals[traits.shape] or 1),  # values of the same shape
+            lone_id=is_unused_id / (self._rivals[traits.shape] or 1),
+            likeness=likeness,
+            best_match=likeness == best_likeness,
+            recalled=entry.position in self.recalled_positions
+            or not self._recalled_words.isdisjoint(record.words),
+        )
+
+
+class Traits(NamedTuple):
+    """What a key and its value show on their own."""
+
+    words: frozenset[str]
+    key_kind: tuple[str, ...]
+    shape: str
+    id_key: bool
+    id_like: bool
+    quantity: bool
+
+
+@lru_cache(maxsize=32_768)
+def _traits(key: str, value: str) -> Traits:
+    return Traits(
+        words=frozenset(words(value)) - FILLER,
+        key_kind=_kind_of_key(key),
+        shape=_shape(value),
+        id_key=key.lower().endswith(("id", "ids", "key")),
+        id_like=bool(_ID_LIKE.fullmatch(value)),
+        quantity=bool(_QUANTITY.fullmatch(value)),
+    )
 
 
 _ID_LIKE = re.compile(r"(?=.*[\d/@])[^\s:]{5,}")
@@ -154,7 +185,7 @@ def salient_records(entry: Entry) -> Sequence[Record]:
     return [*records[: 4 * end], *errors, *records[-end:]]
 
 
-@lru_cache(maxsize=8_192)
+@lru_cache(maxsize=1_024)
 def _words_of(text: str) -> frozenset[str]:
     return frozenset(words(text)) - FILLER
 
@@ -166,7 +197,7 @@ def _kind_of_key(key: str) -> tuple[str, ...]:
     return tuple(part.lower().removesuffix("s") for part in parts[-2:]) or ("?", key)
 
 
-@lru_cache(maxsize=8_192)
+@lru_cache(maxsize=32_768)
 def _shape(value: str) -> str:
     """The same for `#W5270061` and `#W1519594`, or for two paths."""
     if "/" in value:

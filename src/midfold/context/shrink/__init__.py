@@ -29,6 +29,12 @@ def shrink(text: str, max_tokens: int, count: Count = estimate, ref: str | None 
     return found or _most_detailed(lambda d: f"{text[: d - 1]}…{ref or ''}", max_tokens, fits)
 
 
+def compact(text: str, count: Count) -> str:
+    """The same data in the fewest tokens."""
+    value = parse_json(text)
+    return text if value is None else min(text, *lossless_forms(value), key=count)
+
+
 def shrink_arguments(text: str, max_tokens: int, count: Count, ref: str) -> str:
     """Providers parse a call's arguments, so an object must stay an object."""
     value = parse_json(text)

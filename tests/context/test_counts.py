@@ -1,0 +1,120 @@
+"""The counter, and how a provider's usage and errors correct it."""
+
+import base64
+import json
+import random
+import uuid
+
+import pytest
+import toktok
+
+from midfold import BudgetTooSmall, Session
+from midfold.context.tokens import estimate
+from midfold.formats.overflow import Overflow, parse_overflow
+from tests.context.histories import system, turns, user
+
+rng = random.Random(7)
+TEXTS = {
+    "prose": "The checkout service timed out because its connection pool was exhausted. " * 20,
+    "hex": " ".join(rng.randbytes(8).hex() for _ in range(200)),
+    "uuid": json.dumps([str(uuid.UUID(bytes=rng.randbytes(16))) for _ in range(100)]),
+    "base64": base64.b64encode(rng.randbytes(3_000)).decode(),
+    "json": json.dumps(turns(10), indent=2),
+    "escaped json": json.dumps(json.dumps(turns(10))),
+    "numbers": ", ".join(f"{rng.random() * 1e6:.4f}" for _ in range(200)),
+    "german": "Die Verbindung zur Datenbank wurde nach dreißig Sekunden unterbrochen. " * 20,
+}
+
+
+@pytest.mark.parametrize("kind", TEXTS)
+def test_the_estimate_is_high_but_not_by_much(kind):
+    true = toktok.batch_count([TEXTS[kind]], "o200k_base")[0]
+    assert true <= estimate(TEXTS[kind]) <= 1.4 * true
+
+
+def test_a_callers_counter_is_used():
+    assert Session(100, count_tokens=len).fit([user("12345")]).tokens == 5 + 4
+
+
+def test_higher_usage_shrinks_later_views():
+    session, messages = Session(4_000), turns(18)
+    first = session.fit(messages)
+    assert first.messages == messages
+    session.observe(input_tokens=2 * first.tokens)
+    second = session.fit(messages)
+    assert 2 * Session(4_000).fit(second.messages).tokens <= second.tokens <= 4_000
+
+
+def test_lower_usage_is_believed_for_the_text_that_was_sent():
+    session, messages = Session(8_000), turns(18)
+    first = session.fit(messages)
+    session.observe(input_tokens=int(0.8 * first.tokens))
+    assert 0.8 * first.tokens <= session.fit(messages).tokens < 0.85 * first.tokens
+
+
+def test_usage_that_leaves_out_cached_tokens_is_ignored():
+    session, messages = Session(8_000), turns(18)
+    first = session.fit(messages)
+    session.observe(input_tokens=12)
+    assert session.fit(messages).tokens == first.tokens
+
+
+@pytest.mark.parametrize(
+    ("error", "limit", "size"),
+    [
+        (
+            "maximum context length is 8192 tokens. However, your messages resulted in 9001",
+            8192,
+            9001,
+        ),
+        ("Input tokens exceed the configured limit of 272,000 tokens", 272_000, None),
+        ("Your input exceeds the context window of this model", None, None),
+        ("prompt is too long: 210000 tokens > 200000 maximum", 200_000, 210_000),
+        ("input length and `max_tokens` exceed context limit: 190 + 20 > 200", 180, 190),
+        ("'max_tokens' or 'max_completion_tokens' is too large: 900", None, None),
+        (
+            "{'type': 'exceed_context_size_error', 'n_prompt_tokens': 5000, 'n_ctx': 4096}",
+            4096,
+            5000,
+        ),
+        ("The input token count (12) exceeds the maximum number of tokens allowed (10)", 10, 12),
+        ("ValidationException: Input is too long for requested model", None, None),
+    ],
+)
+def test_overflow_wordings(error, limit, size):
+    wrapper = RuntimeError("The request failed")
+    wrapper.__cause__ = ValueError(error)
+    assert parse_overflow(wrapper) == Overflow(limit, size)
+
+
+def test_other_errors_are_not_overflows():
+    session = Session(4_000)
+    session.fit(turns(1))
+    assert not session.overflowed(RuntimeError("Rate limit reached: 30000 tokens per min"))
+
+
+def test_retries_shrink_and_end():
+    session, messages = Session(6_000), turns(28)
+    sizes = [session.fit(messages).tokens]
+    while session.overflowed("context_length_exceeded"):
+        sizes.append(session.fit(messages).tokens)
+    assert len(sizes) == 4
+    assert sizes == sorted(set(sizes), reverse=True)
+
+
+def test_what_an_overflow_taught_outlives_the_process(tmp_path):
+    session = Session(6_000, store=tmp_path / "log.db")
+    refused = session.fit(turns(28))
+    assert session.overflowed(f"prompt is too long: {refused.tokens} tokens > 3000 maximum")
+    session.observe(session.fit(turns(28)).tokens)
+    restarted = Session(6_000, store=tmp_path / "log.db")
+    assert all(restarted.fit(turns(n)).tokens < 3_000 for n in range(29, 50))
+
+
+def test_an_overflow_that_no_fold_can_cure_is_reported_and_forgotten():
+    session, messages = Session(6_000), [system("Follow this rule. " * 200), user("Hello")]
+    session.fit(messages)
+    assert session.overflowed("prompt is too long: 900 tokens > 500 maximum")
+    with pytest.raises(BudgetTooSmall):
+        session.fit(messages)
+    assert session.fit(messages).messages == messages
