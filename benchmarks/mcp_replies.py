@@ -28,7 +28,7 @@ from midfold.traces.store import open_spans
 
 LIMITS = (8_000, 1_000)
 PAGES = 3
-STARTS = 5
+STARTS = 3
 
 
 def calls(store):

@@ -20,7 +20,7 @@ from midfold.traces.analysis import KINDS, scan
 from midfold.traces.store import open_spans
 
 TRACES_A_SEED = 300
-RUNS = 5
+RUNS = 3
 
 
 def findings_of(corpus):

@@ -104,6 +104,13 @@ def test_slow_against_fast_names_the_operation_and_the_attribute(holding):
     assert '1. "db" in shop: 900ms in slow, 20ms in fast' in text
 
 
+def test_the_overview_of_a_large_store_counts_errors_without_tracing_them(holding, monkeypatch):
+    store = holding(chain(3, error="down"))
+    assert "origin span_id=s2" in describe.overview(store, max_tokens=500)
+    monkeypatch.setattr("midfold.traces.describe.summary.LARGE_STORE", 2)
+    assert '1. "step": errors=3' in describe.overview(store, max_tokens=500)
+
+
 def test_an_empty_store_says_so(store):
     assert "no traces" in describe.overview(store, max_tokens=200)
     with pytest.raises(MidfoldError, match="Name two traces"):

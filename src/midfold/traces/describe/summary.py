@@ -3,17 +3,17 @@
 from midfold.traces.analysis import Survey
 from midfold.traces.describe.lines import finding_line, numbered, span_line, trace_line, usage_line
 from midfold.traces.describe.pages import Section, sections
-from midfold.traces.store.base import Group, SpanStore
-from midfold.traces.wording import counted, moment, word
+from midfold.traces.store.base import Group, Selection, SpanStore
+from midfold.traces.wording import counted, moment, quote, word
 
 MOST_ROWS = 10
-SURVEYED_SPANS = 100_000  # so that a briefing takes a second or two, however large the store
+LARGE_STORE = 100_000  # spans
 EMPTY = "There are no traces yet. `midfold import PATH` adds some."
 
 
 def overview(store: SpanStore, *, max_tokens: int) -> str:
-    survey = Survey(store, SURVEYED_SPANS)
-    totals = survey.totals
+    """It must be quick, so of a large store it tells only what the store itself can count."""
+    totals = store.totals()
     if totals.first_ns is None or totals.last_ns is None:
         return EMPTY
     services = store.groups("service")
@@ -23,21 +23,34 @@ def overview(store: SpanStore, *, max_tokens: int) -> str:
         f"{counted(sum(group.value is not None for group in services), 'service')}.",
         f"From {moment(totals.first_ns)} to {moment(totals.last_ns)}.",
     ]
-    if survey.caveat:
-        head.append(f"For errors, problems and models: {survey.caveat}")
-    errors = [finding_line(finding) for finding in survey.errors]
     slowest = [span_line(span) for span in store.find(order="slowest", limit=MOST_ROWS)]
+    errors, *others = _counted(store) if totals.spans > LARGE_STORE else _surveyed(store)
+    parts = [
+        errors,
+        Section("Slowest spans", numbered(slowest), totals.spans),
+        *others,
+        _section("Services", [_service_line(group) for group in services]),
+    ]
+    footer = "[For the rest, analyse problems or costs, find spans or use SQL.]"
+    return sections(head, parts, footer, max_tokens)
+
+
+def _surveyed(store: SpanStore) -> list[Section]:
+    survey = Survey(store)
     problems = [finding_line(finding) for finding in survey.findings if finding.kind != "error"]
     traces = [trace_line(trace) for trace in store.traces(order="slowest", limit=MOST_ROWS // 2)]
-    parts = [
-        _section("Errors, by where they began", errors),
-        Section("Slowest spans", numbered(slowest), totals.spans),
+    return [
+        _section("Errors, by where they began", [finding_line(each) for each in survey.errors]),
         _section("Other problems", problems),
         _section("Models", [usage_line(usage) for usage in survey.usage]),
-        _section("Services", [_service_line(group) for group in services]),
-        Section("Slowest traces", numbered(traces), totals.traces),
+        Section("Slowest traces", numbered(traces), survey.totals.traces),
     ]
-    return sections(head, parts, "[For the rest, scan, find spans or use SQL.]", max_tokens)
+
+
+def _counted(store: SpanStore) -> list[Section]:
+    failed = store.groups("name", Selection(errors_only=True))
+    lines = [f"{quote(group.value or '')}: errors={group.errors}" for group in failed]
+    return [_section("Errors, by span name", lines)]
 
 
 def _section(title: str, lines: list[str]) -> Section:
