@@ -77,6 +77,7 @@ def fill_disk(disk):
         check(home, acknowledged, "full disk, while serving")
         ballast.unlink()
         acknowledged |= resend(server, request)
+    check(home, acknowledged, "with room again")  # Closing frees SQLite's side files.
     fill_to_the_brim(filler)
     check(home, acknowledged, "full disk, after a stop")
     pruned = midfold_json("prune", "--import", "otlp", env=os.environ | {"MIDFOLD_HOME": str(home)})

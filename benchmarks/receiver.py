@@ -41,7 +41,7 @@ def floor_rows(body):
 
 
 def floor_seconds(bodies, batch, folder):
-    duck = duckdb.connect()
+    duck = duckdb.connect(config={"threads": 1})  # the cheapest in CPU time
     step = max(FLOOR_BATCH // batch, 1)
     started = time.process_time()
     for first in range(0, len(bodies), step):

@@ -55,6 +55,8 @@ def test_a_read_only_user_can_read(guarded, clickhouse):
         assert store.query("SELECT count(*) FROM spans").rows == [(4,)]
         with pytest.raises(StoreError, match="readonly"):
             store.add([span()], source="more")
+    with pytest.raises(StoreError, match="needs readonly = 2"):
+        open_spans(clickhouse.url("default", user="readonly1"))
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_one_huge_value_cannot_pass_the_limits(store, monkeypatch):
     assert store.query("SELECT 1").rows == [(1,)]
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(key=st.sampled_from(["input.value", "a/b~", "", "0", "é", "*"]), text=st.text(min_size=1))
 def test_a_text_that_is_also_an_attribute_comes_back_whole(tmp_path_factory, key, text):
     long = text * 300

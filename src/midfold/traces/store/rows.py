@@ -20,19 +20,20 @@ BATCH_BYTES = 48 * 2**20
 
 LARGEST_INTEGER = 2**63 - 1
 _LARGEST_TOKEN_COUNT = 2**40  # so that sums of counts stay in range too
+_INPUT = Span._fields.index("input")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Row(NamedTuple):
     span: Span
     source: str
+    input_hash: int | None
     fingerprint: int  # with the trace id, it identifies the span's whole content
     size: int
 
     def stored(self) -> tuple[Any, ...]:
         """The values of STORED_COLUMNS."""
-        input_hash = None if self.span.input is None else _digest(self.span.input.encode())
-        return (*self.span, self.source, input_hash, self.fingerprint)
+        return (*self.span, self.source, self.input_hash, self.fingerprint)
 
 
 def batches(spans: Iterable[Span], source: str) -> Iterator[list[Row]]:
@@ -68,11 +69,15 @@ def valid_annotation(annotation: Annotation) -> Annotation:
 def _row(span: Span, source: str) -> Row:
     span = _with_numbers_in_range(span)
     try:
-        content = orjson.dumps(tuple(span))
-    except orjson.JSONEncodeError:
-        span = Span._make(_valid_values(span))
-        content = orjson.dumps(tuple(span))
-    return Row(span, source, _digest(content), len(content))
+        given = (span.input or "").encode()
+        input_hash = None if span.input is None else _digest(given)
+        content = orjson.dumps((span[:_INPUT], input_hash, span[_INPUT + 1 :]))
+    except (UnicodeEncodeError, orjson.JSONEncodeError):
+        valid = Span._make(_valid_values(span))
+        if valid == span:
+            raise
+        return _row(valid, source)
+    return Row(span, source, input_hash, _digest(content), len(given) + len(content))
 
 
 def _valid_values(values: Iterable[Any]) -> list[Any]:

@@ -119,6 +119,6 @@ class Server:
         code = re.search(r"\bcode:? (\d+)", message, re.IGNORECASE)
         cause = " ".join(message.rpartition("DB::Exception: ")[2].split())
         cause = re.split(r"\.? In scope |: While | \(version ", cause)[0][:400]
-        if "readonly" in cause.lower():
-            cause += " Midfold sets limits on its queries, so a reader needs readonly = 2, not 1."
+        if re.search("setting.* readonly", cause, re.IGNORECASE):
+            cause += "\nMidfold sets limits on its queries, so a reader needs readonly = 2, not 1."
         return ServerError(self.address.name, cause, int(code[1]) if code else None)

@@ -65,7 +65,9 @@ class Sandbox:
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # NumPy reserves memory per thread.
         )
         assert process.stdout
-        process.stdout.read(1)  # The time that it takes to start is not the query's.
+        if not process.stdout.read(1):  # The time that it takes to start is not the query's.
+            _stop_all([process])
+            raise ChildProcessError("the process that runs queries did not start")
         return process
 
 

@@ -17,6 +17,8 @@ from midfold.traces.store.embedded.segments import Segments
 from midfold.traces.store.rows import Row, valid_annotation, valid_text
 from midfold.traces.store.sql_store import SqlStore
 
+RESERVE_BYTES = 2**20  # given up when the disk is full, since SQLite needs room even to open
+
 
 class EmbeddedStore(SqlStore):
     dialect = guard.DIALECT
@@ -24,7 +26,8 @@ class EmbeddedStore(SqlStore):
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
         self._sql = engine.DuckStatements()
-        self._manifest = Manifest(self._folder / "manifest.db")
+        self._reserve = self._folder / "reserve"
+        self._manifest = self._open_manifest()
         self._connection = engine.connect()
         self._segments = Segments(self._folder / "segments", self._manifest)
         self._sandbox = Sandbox()
@@ -47,9 +50,19 @@ class EmbeddedStore(SqlStore):
             return self._on_current_files(run)
 
     def close(self) -> None:
+        self._tidy()
         self._sandbox.close()
         self._connection.close()
         self._manifest.close()
+
+    def _open_manifest(self) -> Manifest:
+        try:
+            return Manifest(self._folder / "manifest.db")
+        except StoreError:
+            if not self._reserve.exists():
+                raise
+        self._reserve.unlink(missing_ok=True)
+        return self._open_manifest()
 
     def _rows(self, statement: str) -> Iterator[tuple[Any, ...]]:
         def start(files: list[Path]) -> None:
@@ -63,13 +76,20 @@ class EmbeddedStore(SqlStore):
     def _insert(self, batch: list[Row]) -> list[Row]:
         with self._explained("write to"):
             new = self._segments.append(batch)
-        # The spans are safe already. A merge that finds no room is tried again at the next write.
+        self._tidy()
+        with suppress(OSError):
+            if not self._reserve.exists() or self._reserve.stat().st_size < RESERVE_BYTES:
+                self._reserve.write_bytes(bytes(RESERVE_BYTES))
+        return new
+
+    def _tidy(self) -> None:
+        """No span depends on it, so a merge that finds no room is left for another time."""
         with suppress(StoreError, duckdb.Error, OSError):
             self._segments.compact()
-        return new
 
     def _delete(self, condition: str) -> None:
         with self._explained("prune"):
+            self._reserve.unlink(missing_ok=True)
             self._segments.delete(condition)
 
     def _on_current_files(self, read: Callable[[list[Path]], T]) -> T:
