@@ -1,8 +1,8 @@
 """Finds the passages of a conversation that best answer a query."""
 
 import heapq
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from midfold.context.log import Entry, Log
@@ -13,19 +13,20 @@ from midfold.context.wording import one_line
 EXCERPT_CHARACTERS = 420
 MOST_PASSAGES = 3  # from one message
 MOST_RECORDS = 300  # looked at closely in one message
+KEY_TERMS = 3  # a passage need not repeat all of a long query to answer it
+
 NEARBY_CREDIT = 0.4  # for a term that is in the rest of the message or in its neighbours
-EMPHASIS = 1.5  # on rare terms, so that a name outweighs the stock phrase around it
-KEY_TERMS = 4  # a passage need not repeat all of a long query to answer it
-USER_CREDIT = 1.2  # what a user said, such as a correction, outranks a tool that echoes it
 PHRASE_CREDIT = 0.25  # for two terms that stand side by side, as in the query
-UNKNOWN_CREDIT = 0.1  # a word that was never said is likely a rewording of one that was
+LONE_WORD_CREDIT = 0.5  # one word of several, however rare, may match by chance
+USER_CREDIT = 1.15  # what a user said, such as a correction, outranks a tool that echoes it
 
 
 @dataclass(frozen=True)
 class Excerpt:
     entry: Entry
     text: str
-    score: float  # 1 when the key terms of the query are there
+    score: float = 0  # about 1 when the key terms of the query are there
+    terms: tuple[str, ...] = ()  # those of the query that it holds, rarest first
 
     @property
     def line(self) -> str:
@@ -33,35 +34,42 @@ class Excerpt:
 
 
 class Query:
+    """The words of a query that the conversation knows, each weighted by its rarity."""
+
     def __init__(self, text: str, index: Index, partial_words: bool) -> None:
+        terms = query_terms(text) or (words(text) if partial_words else [])
+        terms.sort(key=lambda term: (not is_id(term), index.frequency(term) or len(index)))
         self.weights: dict[str, float] = {}
         wanted = []
-        terms = query_terms(text) or (words(text) if partial_words else [])
-        for term in heapq.nlargest(
-            MOST_TERMS, terms, lambda t: index.frequency(t) and index.rarity(t)
-        ):
+        for term in terms[:MOST_TERMS]:
             forms = [term] if index.frequency(term) else []
             if (partial_words and is_id(term)) or (not forms and (partial_words or is_id(term))):
                 forms += index.completions(term)
-            weights = {form: index.rarity(form) ** EMPHASIS for form in forms}
-            unknown = index.rarity(term) ** EMPHASIS * (1 if is_id(term) else UNKNOWN_CREDIT)
-            self.weights |= weights
-            wanted.append(max(weights.values(), default=unknown))
-        self.total = sum(heapq.nlargest(KEY_TERMS, wanted))
-        self.phrases = {pair for pair in pairwise(words(text)) if set(pair) <= self.weights.keys()}
+            self.weights |= {form: index.rarity(form) for form in forms}
+            if forms or is_id(term):
+                wanted.append(max(map(index.rarity, forms or [term])))
+        self._total = sum(heapq.nlargest(KEY_TERMS, wanted))
+        self._is_long = len(terms) > 2
+        self._phrases = {pair for pair in pairwise(words(text)) if set(pair) <= self.weights.keys()}
 
-    def score(self, text: str, nearby: Iterable[str]) -> float:
-        found = words(text)
-        present = self.weights.keys() & found
-        phrases = self.phrases.intersection(pairwise(found))
-        return (
-            sum(self.weights[term] for term in sorted(present))
-            + NEARBY_CREDIT * sum(self.weights[term] for term in nearby if term not in present)
-            + PHRASE_CREDIT * sum(max(self.weights[t] for t in pair) for pair in sorted(phrases))
-        ) / self.total
+    def score(self, text: str, nearby: Sequence[str]) -> float:
+        found, weights = words(text), self.weights
+        present = sorted(weights.keys() & found)
+        phrases = sorted(self._phrases.intersection(pairwise(found)))
+        score = (
+            sum(weights[term] for term in present)
+            + NEARBY_CREDIT * sum(weights[term] for term in nearby if term not in present)
+            + PHRASE_CREDIT * sum(max(weights[term] for term in pair) for pair in phrases)
+        )
+        is_chance = self._is_long and len(present) < 2 and not any(map(is_id, present))
+        return score / self._total * (LONE_WORD_CREDIT if is_chance else 1)
+
+    def terms_in(self, text: str) -> tuple[str, ...]:
+        present = self.weights.keys() & words(text)
+        return tuple(sorted(present, key=lambda term: (-self.weights[term], term)))
 
     def hint(self, text: str) -> float:
-        """A quick upper bound on what `text` itself adds to the score."""
+        """A quick guess at `score`, to choose what is worth scoring."""
         lower = text.lower()
         return sum(weight for term, weight in self.weights.items() if term in lower)
 
@@ -72,23 +80,24 @@ def find(
     """The best excerpt of each of the best messages, best first; of equals, the newest."""
     index = log.index()
     query = Query(text, index, partial_words)
-    excerpts = [
-        _excerpt(log.entries[position], query, index)
-        for position in index.best(query.weights, among, 2 * limit)
-    ]
-    excerpts = [
-        replace(e, score=USER_CREDIT * e.score) if e.entry.is_request else e for e in excerpts
-    ]
+    excerpts = []
+    for position in index.best(query.weights, among, 2 * limit + 4):
+        entry = log.entries[position]
+        nearby = [term for term in query.weights if index.is_near(term, position)]
+        passage, score = _best_of(entry, query, nearby)
+        if passage:
+            terms = query.terms_in(f"{entry.speaker} {passage}")
+            credit = USER_CREDIT if entry.is_request else 1
+            excerpts.append(Excerpt(entry, passage, credit * score, terms))
     excerpts.sort(key=lambda excerpt: (-round(excerpt.score, 6), -excerpt.entry.position))
-    return [excerpt for excerpt in excerpts if excerpt.text][:limit]
+    return excerpts[:limit]
 
 
-def _excerpt(entry: Entry, query: Query, index: Index) -> Excerpt:
-    nearby = [term for term in query.weights if index.is_near(term, entry.position)]
+def _best_of(entry: Entry, query: Query, nearby: Sequence[str]) -> tuple[str, float]:
     subject = entry.speaker if entry.role == "tool" else ""
-    if len(entry.text) <= EXCERPT_CHARACTERS:
-        text = one_line(entry.text, EXCERPT_CHARACTERS)
-        return Excerpt(entry, text, query.score(f"{subject} {entry.text}", nearby))
+    if len(entry.text) <= EXCERPT_CHARACTERS // (2 if subject else 1) or not entry.records:
+        text = entry.text[:EXCERPT_CHARACTERS]
+        return one_line(text, EXCERPT_CHARACTERS), query.score(f"{subject} {text}", nearby)
     records = entry.records
     likely = heapq.nlargest(
         MOST_RECORDS,
@@ -97,38 +106,35 @@ def _excerpt(entry: Entry, query: Query, index: Index) -> Excerpt:
     )
     scores = {i: query.score(f"{subject} {records[i].text}", nearby) for i in likely}
     best = heapq.nlargest(MOST_PASSAGES, scores, lambda i: (scores[i], records[i].is_error, -i))
-    if not best:
-        return Excerpt(entry, "", 0)
-    floor = query.score(subject, nearby)
-    close = [i for i in best if scores[i] - floor >= 0.8 * (scores[best[0]] - floor)]
-    if entry.role != "tool" and best[0] + 1 < len(records):  # A sentence often leans on the next.
-        close = list(dict.fromkeys([best[0], best[0] + 1, *close]))
-    close += [i for i in likely if records[i].is_error and i not in close][:1]
-    passages, room = {}, EXCERPT_CHARACTERS
-    for number in close:
+    top, floor = best[0], query.score(subject, nearby)
+    wanted = [i for i in best if scores[i] - floor >= 0.8 * (scores[top] - floor)]
+    wanted = [i for i in wanted if records[i].is_error or not records[top].is_error]
+    if entry.role != "tool" and top + 1 < len(records):  # A sentence often leans on the next.
+        wanted.insert(1, top + 1)
+    wanted += [i for i in likely if records[i].is_error][:1]
+    passages: dict[int, str] = {}
+    for number in wanted:
         passage = _passage(records[number], query)
-        if not passages or len(passage) <= room:
+        if not passages or sum(map(len, (passage, *passages.values()))) <= EXCERPT_CHARACTERS:
             passages[number] = passage
-            room -= len(passage)
-    return Excerpt(entry, " … ".join(passages[n] for n in sorted(passages)), scores[best[0]])
+    return " … ".join(passages[number] for number in sorted(passages)), scores[top]
 
 
 def _passage(record: Record, query: Query) -> str:
-    """A record on one line. If it is long: the fields that match, then the shortest others."""
+    """A record on one line. If it is long: its first fields, those that match, then short ones."""
     if record.quote:
         return record.quote
-    fields = [record.owner, *record.fields] if record.owner else list(record.fields)
-    shown = [
-        show_field((key, _around_match(value, query)), EXCERPT_CHARACTERS) for key, value in fields
-    ]
-    chosen, room = [], EXCERPT_CHARACTERS
-    for i in sorted(
+    fields = [record.owner, *record.fields] if record.owner else record.fields
+    shown = [show_field((k, _around_match(v, query)), EXCERPT_CHARACTERS) for k, v in fields]
+    order = sorted(
         range(len(shown)), key=lambda i: (i > 2, -query.hint(shown[i]), len(shown[i]) > 60, i)
-    ):
-        if len(shown[i]) <= room:
-            chosen.append(i)
-            room -= len(shown[i]) + 1
-    return " ".join(shown[i] for i in sorted(chosen))
+    )
+    chosen, room = [], EXCERPT_CHARACTERS
+    for number in order:
+        if len(shown[number]) <= room:
+            chosen.append(number)
+            room -= len(shown[number]) + 1
+    return " ".join(shown[number] for number in sorted(chosen))
 
 
 def _around_match(value: str, query: Query) -> str:

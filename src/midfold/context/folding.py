@@ -26,6 +26,8 @@ LOW_MARK = 0.5  # a fold comes down to this
 NOTES_SHARE = 0.45  # earlier notes stay, and stay cached, until they pass this; then they merge
 USEFUL_NOTE = 600  # in a small window, the shares alone would leave too little
 LEAST_NOTE = 80
+RECALLED_SHARE = 0.1
+RECALLED_TOKENS = (160, 800)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def fold(log: Log, old: Layout, limits: Limits, policy: Policy) -> Layout:
     base = _only_anchors(log, anchors, old, limits, USEFUL_NOTE if middle else 0)
     if not middle:
         return base
-    room, free = room_beside_head(log, base, limits), limits.tokens - size(log, base)
+    room = room_beside_head(log, base, limits)
+    free = limits.tokens - size(log, base) - reserve(log, base, limits)
     for_notes = max(USEFUL_NOTE, int(NOTES_SHARE * room))
     spend = min(free, max(for_notes, free - int((1 - LOW_MARK) * room)))
     earlier = old.inserted("notes")
@@ -68,6 +71,18 @@ def fold(log: Log, old: Layout, limits: Limits, policy: Policy) -> Layout:
         raise TypeError(f"A policy must return a Fold, not {type(choice).__name__}.")
     layout = _with_kept_steps(log, base, middle, choice, limits.tokens)
     return _with_note(log, layout, middle, choice.note, limits.tokens)
+
+
+def reserve(log: Log, layout: Layout, limits: Limits) -> int:
+    """The tokens kept free at a new request, for the passages that it brings back."""
+    if not log.entries[-1].is_request or layout.served == len(log.entries):
+        return 0
+    return recalled_room(room_beside_head(log, layout, limits))
+
+
+def recalled_room(room: int) -> int:
+    least, most = RECALLED_TOKENS
+    return min(most, room // 4, max(least, int(RECALLED_SHARE * room)))
 
 
 def room_beside_head(log: Log, layout: Layout, limits: Limits) -> int:

@@ -35,10 +35,10 @@ class Journal:
         found = self._store.latest(self._conversation, (self._layout_kind, CALIBRATION), digests)
         for state in found.values():
             self._saved = max(self._saved, start + digests.index(state.digest) + 1)
-        if state := found.get(self._layout_kind):
-            self.layout = Layout.from_json(state.body)
-        if state := found.get(CALIBRATION):
-            self.calibration = Calibration(**json.loads(state.body))
+        if self._layout_kind in found:
+            self.layout = Layout.from_json(found[self._layout_kind].body)
+        if CALIBRATION in found:
+            self.calibration = Calibration(**json.loads(found[CALIBRATION].body))
         self._saved_digest = entries[self._saved - 1].digest if self._saved else ""
 
     def record(self, layout: Layout) -> None:

@@ -31,6 +31,7 @@ _VALUE = re.compile(
     re.VERBOSE,
 )
 _LAST_WORDS = re.compile(r"([A-Za-z]{2,}(?: (?:ID|id|code|number))?)(?: is| was| of)?\W{0,6}$")
+_VAGUE_KEYS = {"id", "code", "message", "type", "value", "name"}  # without the key above them
 _CELL_BORDER = re.compile(r"[|\t]|,(?! )")
 _COLUMN = re.compile(r"[A-Za-z_][\w .()*-]{0,30}")
 _PLAIN = re.compile(r"[^\s\"=,]+")
@@ -130,48 +131,33 @@ def _text_fields(line: str) -> Iterator[Field]:
 
 
 def _json_records(value: Any, key: str, owner: Field | None, depth: int) -> Iterator[Record]:
-    leaves: list[tuple[str, Any]] = []
-    rows: list[tuple[str, Any]] = []
-    _gather(value, key, "", leaves, rows, depth)
-    fields = tuple((name, as_text(leaf)) for name, leaf in leaves if leaf not in (None, ""))
-    if fields:
-        failed = any(is_error(name, leaf) for name, leaf in leaves)
-        yield (record := Record(fields, owner=owner, is_error=failed))
+    members = list(_members(value, key, depth))
+    leaves = [(name, member) for name, member in members if not isinstance(member, dict | list)]
+    if fields := tuple((name, as_text(leaf)) for name, leaf in leaves if leaf not in (None, "")):
+        record = Record(fields, owner=owner, is_error=any(is_error(*leaf) for leaf in leaves))
+        yield record
         owner = next((f for f in fields if f[0].lower().endswith("id")), record.name or owner)
-    for name, row in rows:
-        yield from _json_records(row, name, owner, depth + 1)
+    for name, member in members:
+        if isinstance(member, dict | list):
+            yield from _json_records(member, name, owner, depth + 1)
 
 
-def _gather(
-    value: Any,
-    key: str,
-    parent: str,
-    leaves: list[tuple[str, Any]],
-    rows: list[tuple[str, Any]],
-    depth: int,
-) -> None:
-    """Sort a value into the fields of its own record and the rows that are records themselves."""
+def _members(value: Any, key: str, depth: int, is_inner: bool = False) -> Iterator[tuple[str, Any]]:
+    """A record's own values, with inner objects flattened, and the rows that it holds."""
     if not isinstance(value, dict | list):
-        # A key as plain as "code" means little without the object around it.
-        leaves.append((f"{parent}.{key}" if parent and key in _PLAIN_KEYS else key, value))
+        yield key, value
     elif depth >= DEEPEST:
         return
     elif isinstance(value, list):
         for child in value:
-            if (pair := _key_and_value(child)) is not None:
-                _gather(pair[1], pair[0], "", leaves, rows, depth + 1)
-            elif isinstance(child, dict | list):
-                rows.append((key, child))
-            else:
-                leaves.append((key, child))
+            pair = _key_and_value(child)
+            yield from _members(pair[1], pair[0], depth + 1, True) if pair else [(key, child)]
     elif _is_map_of_rows(value):
-        rows += ((key, _with_key(name, row)) for name, row in value.items())
+        yield from ((key, _with_key(name, row)) for name, row in value.items())
     else:
         for name, child in value.items():
-            _gather(child, name, key if leaves else "", leaves, rows, depth + 1)
-
-
-_PLAIN_KEYS = {"id", "code", "message", "type", "value", "name"}
+            qualified = f"{key}.{name}" if is_inner and name in _VAGUE_KEYS else name
+            yield from _members(child, qualified, depth + 1, True)
 
 
 def _is_map_of_rows(value: dict[str, Any]) -> bool:

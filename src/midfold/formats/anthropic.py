@@ -25,7 +25,7 @@ class Anthropic:
     splits_replies = False
 
     def read(self, raw: Mapping[str, Any]) -> Message:
-        role = raw.get("role")
+        role: Any = raw.get("role")
         if role not in ("user", "assistant", "system") or raw.get("tool_calls"):
             raise ValueError("it is not a user or assistant message with content blocks")
         calls, results, others, opaque, media = [], [], [], "", 0

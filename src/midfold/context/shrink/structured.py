@@ -87,7 +87,7 @@ def _shared_columns(rows: list[Any]) -> list[str] | None:
 def _flattened(row: Any) -> Any:
     if not isinstance(row, dict):
         return row
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in row.items():
         if isinstance(value, dict) and value and not any(f"{key}.{k}" in row for k in value):
             flat |= {f"{key}.{inner}": child for inner, child in value.items()}
