@@ -78,9 +78,9 @@ class TestReading:
         assert sample.totals() == Totals(3, 4, 1, T0, T0 + 2000)
         assert sample.totals(Selection(name="absent")) == Totals(0, 0, 0, None, None)
         assert sample.groups("service") == [
-            Group("api", 2, 2, 0, 100, 100, 0, 0),
-            Group("Agent", 1, 1, 0, 60, 60, 30, 4),
-            Group(None, 1, 1, 1, 500, 500, 0, 0),
+            Group("api", 2, 0, 100, 100, 0, 0),
+            Group("Agent", 1, 0, 60, 60, 30, 4),
+            Group(None, 1, 1, 500, 500, 0, 0),
         ]
 
     def test_a_trace_is_named_by_its_root_and_summed_whole(self, sample):

@@ -60,7 +60,6 @@ class Group:
     """The spans that share one value of a column."""
 
     value: str | None
-    traces: int
     spans: int
     errors: int
     duration_ns: int

@@ -108,7 +108,7 @@ class Statements(ABC):
         if by not in get_args(GroupBy):
             raise ValueError(f"cannot group spans by {by!r}")
         return (
-            f"SELECT {by}, {_COUNTS}, {_ERRORS}, "
+            f"SELECT {by}, count(*), {_ERRORS}, "
             "coalesce(sum(duration_ns), 0), coalesce(max(duration_ns), 0), "
             "coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0) "
             f"FROM stored WHERE {self.where(selection)} "
