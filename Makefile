@@ -4,7 +4,7 @@ UV = .tools/bin/uv
 RUN = $(UV) run --locked --system-certs
 DEV = $(RUN) --all-extras
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-model lint
 
 demo: $(UV)
 	$(RUN) --no-dev midfold demo
@@ -12,8 +12,8 @@ demo: $(UV)
 test: $(UV)
 	$(DEV) pytest -n 2 -m "not model" $(ARGS)
 
-test-all: $(UV)
-	$(DEV) pytest -n 2 $(ARGS)
+test-model: $(UV)
+	$(DEV) pytest -m model $(ARGS)
 
 lint: $(UV)
 	$(DEV) ruff check .
