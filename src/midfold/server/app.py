@@ -16,6 +16,7 @@ from midfold.server.api.endpoint import as_refusal
 from midfold.server.api.resources import ModelOpener, default_model
 from midfold.server.guard import HEALTH_PATH, Guard
 from midfold.server.mcp_http import DEFAULT_MAX_TOKENS, McpEndpoint
+from midfold.server.page_files import page_routes
 from midfold.server.receiver import Receiver
 from midfold.server.receiver_wire import failure
 from midfold.traces.store.base import SpanStore
@@ -37,6 +38,7 @@ def create_app(
         Route("/v1/traces", Receiver(store).export, methods=["POST"]),
         Route("/mcp", mcp, methods=["POST"]),
         api.mount,
+        *page_routes(),
     ]
     lifespans: list[Lifespan] = [mcp.lifespan, api.lifespan]
 

@@ -7,7 +7,10 @@ from starlette.routing import Mount
 
 from midfold.server.api.chat import Chat
 from midfold.server.api.conversations import SavedConversations
+from midfold.server.api.imports import Imports
+from midfold.server.api.memory import Memories
 from midfold.server.api.resources import ModelOpener, Resources
+from midfold.server.api.traces import Traces
 from midfold.traces.store.base import SpanStore
 
 
@@ -15,9 +18,14 @@ class Api:
     def __init__(self, spans: SpanStore, open_model: ModelOpener) -> None:
         self._resources = resources = Resources(spans, open_model)
         self._chat = Chat(resources)
-        self.mount = Mount(
-            "/api", routes=[*self._chat.routes, *SavedConversations(resources).routes]
-        )
+        routes = [
+            *self._chat.routes,
+            *SavedConversations(resources).routes,
+            *Traces(resources).routes,
+            *Imports(spans).routes,
+            *Memories(resources).routes,
+        ]
+        self.mount = Mount("/api", routes=routes)
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:

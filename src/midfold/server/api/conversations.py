@@ -6,6 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from midfold.server.api.chat import turn_json
+from midfold.server.api.dialogue import Said, messages_in
 from midfold.server.api.endpoint import json_route, number, required
 from midfold.server.api.resources import Resources
 
@@ -44,11 +45,11 @@ class SavedConversations:
             raise HTTPException(409, "This conversation is being answered. Stop it first.")
         return {"forgotten": forget_conversation(shared.database(), shared.memory(), name)}
 
-    def fold(self, request: Request) -> list[dict[str, Any]]:
+    def fold(self, request: Request) -> list[Said]:
         """The first page of the messages from position `first` to position `last`."""
         from midfold.agent.transcript import openai_messages
 
         messages = openai_messages(self._resources.conversations(), required(request, "name"))
         first = number(request, "first")
         end = min(number(request, "last") + 1, first + FOLD_PAGE)
-        return messages[first:end]
+        return messages_in(messages[first:end])

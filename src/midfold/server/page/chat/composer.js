@@ -1,0 +1,56 @@
+// Where a question is written. What is typed survives a reload.
+
+import { iconButton } from "../controls.js";
+import { fill, h } from "../dom.js";
+
+const DRAFT = "draft";
+
+export class Composer {
+  #input = h("textarea", { rows: 2, placeholder: "Ask about the traces", "aria-label": "Question" });
+  #narrow = h("input", { type: "checkbox", checked: true });
+  #scope = h("span.scope");
+
+  constructor({ onAsk, onStop }) {
+    const submit = () => this.send.hidden || !this.text.trim() || onAsk(this.text.trim());
+    this.send = iconButton("send", "Send", submit);
+    this.stop = iconButton("stop", "Stop", onStop);
+    this.send.className = this.stop.className = "primary square";
+    this.element = h(".composer", this.#input, h("footer", this.#scope, this.send, this.stop));
+    this.#input.addEventListener("input", () => (this.text = this.#input.value));
+    this.#input.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      submit();
+    });
+    this.text = sessionStorage.getItem(DRAFT) ?? "";
+    this.isBusy = false;
+  }
+
+  get text() {
+    return this.#input.value;
+  }
+
+  set text(text) {
+    if (text !== this.text) this.#input.value = text;
+    sessionStorage.setItem(DRAFT, text);
+  }
+
+  set isBusy(isBusy) {
+    this.send.hidden = isBusy;
+    this.stop.hidden = !isBusy;
+  }
+
+  /** Whether a new conversation is to be about the open trace alone. */
+  get isNarrow() {
+    return this.#narrow.isConnected && this.#narrow.checked;
+  }
+
+  /** With no text, the choice is offered. */
+  showScope(text) {
+    fill(this.#scope, text ?? h("label", this.#narrow, "About this trace only"));
+  }
+
+  focus() {
+    this.#input.focus();
+  }
+}

@@ -1,0 +1,68 @@
+// Imports files that are dropped on the page or picked, and the demo traces.
+
+import { change, place } from "./address.js";
+import { post } from "./api.js";
+import { spinner } from "./controls.js";
+import { complain, notify } from "./dialogs.js";
+import { h } from "./dom.js";
+import { counted } from "./format.js";
+
+export const importDemo = () => bringIn("the demo traces", () => post("demo"));
+
+export function pickFiles() {
+  const input = h("input", { type: "file", multiple: true, onchange: () => importFiles(input.files) });
+  input.click();
+}
+
+export function acceptDrops() {
+  const show = (isShown) => document.body.classList.toggle("dropping", isShown);
+  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
+  addEventListener("dragover", (event) => {
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    show(true);
+  });
+  addEventListener("dragleave", (event) => event.relatedTarget || show(false));
+  addEventListener("drop", (event) => {
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    show(false);
+    if ([...event.dataTransfer.items].some((item) => item.webkitGetAsEntry()?.isDirectory)) {
+      complain(new Error("Drop files, not a folder. `midfold import` takes folders."));
+    } else {
+      importFiles(event.dataTransfer.files);
+    }
+  });
+}
+
+async function importFiles([...files]) {
+  for (const file of files) {
+    const upload = () => post("import", { name: file.name }, file);
+    const report = await bringIn(file.name, upload);
+    if (report?.only_trace && files.length === 1) change(place({ trace: report.only_trace }));
+  }
+}
+
+async function bringIn(name, request) {
+  const progress = notify(`Importing ${name}`, { symbol: spinner(), stays: true });
+  try {
+    const report = await request();
+    notify(summary(name, report), { stays: report.skipped > 0 });
+    change(place({}));
+    dispatchEvent(new Event("imported"));
+    return report;
+  } catch (error) {
+    complain(error);
+  } finally {
+    progress.remove();
+  }
+}
+
+function summary(name, { spans, traces, duplicates, skipped, reasons }) {
+  const sentences = [
+    `Imported ${counted(spans, "span")} in ${counted(traces, "trace")} from ${name}.`,
+    duplicates && `Left out ${counted(duplicates, "duplicate")}.`,
+    skipped && `Skipped ${counted(skipped, "line or record", "lines or records")} (${reasons[0]}).`,
+  ];
+  return sentences.filter(Boolean).join(" ");
+}

@@ -1,0 +1,96 @@
+// Long-term memory: browse, search and forget.
+
+import { change, chatLink, placeLink } from "./address.js";
+import { latest, remove } from "./api.js";
+import { button, icon, problem, searchBox, segments } from "./controls.js";
+import { complain, confirmed, notify } from "./dialogs.js";
+import { fill, h } from "./dom.js";
+import { moment, shortId } from "./format.js";
+import { stepThrough } from "./keys.js";
+import { longText } from "./messages.js";
+
+const KINDS = [
+  ["", "All"],
+  ["note", "Notes"],
+  ["finding", "Findings"],
+  ["message", "Messages"],
+];
+const SPANS_SHOWN = 6;
+
+export function memoryView(initial) {
+  const get = latest();
+  const list = h("ul.card.rows.entries", { "aria-label": "Entries" });
+  const footer = h(".more-rows");
+  const filter = (key) => (value) => change({ [key]: value }, { replace: true });
+  let filters;
+
+  async function load(offset) {
+    try {
+      const page = await get("memory", { ...filters, offset });
+      if (!offset) fill(list);
+      list.append(...page.entries.map(entryRow));
+      const more = button("", () => load(list.children.length), "Show more");
+      fill(footer, page.has_more && more, !list.children.length && nothing(filters));
+    } catch (error) {
+      fill(footer, problem(error));
+    }
+  }
+
+  const element = h(
+    ".view.scrolls",
+    h("h1", "Memory"),
+    h("p.lead", "What the analyst can find again in later conversations."),
+    h(
+      ".toolbar",
+      searchBox("Search memory", initial.q, filter("q")),
+      segments("Kind", KINDS, initial.kind ?? "", filter("kind")),
+    ),
+    list,
+    footer,
+  );
+  function update({ q, kind }) {
+    document.title = "Memory · Midfold";
+    filters = { q, kind };
+    load(0);
+  }
+  return { element, update, keys: stepThrough(list, "li") };
+}
+
+function nothing({ q, kind }) {
+  const advice = "Ask a question, or tell the analyst to remember something.";
+  return h("p.empty", q || kind ? "Nothing in memory matches." : `Memory is empty. ${advice}`);
+}
+
+function entryRow(entry) {
+  const spanLink = (span) => placeLink(".id", { span }, shortId(span));
+  const row = h(
+    "li.entry",
+    { tabindex: -1 },
+    h(
+      ".about",
+      h(`span.tag.${entry.kind}`, entry.kind),
+      h("span", `From the ${entry.source}`),
+      h("span", moment(entry.date)),
+      entry.conversation && chatLink(".clipped", entry.conversation, entry.conversation),
+      entry.superseded_by && h("span.tag", "superseded"),
+      button(".quiet.small.pushed", () => forget(entry, row), icon("trash"), "Forget"),
+    ),
+    entry.question && h("p.asked", entry.question),
+    longText(entry.source === "tool" ? ".mono" : "", entry.text),
+    entry.span_ids.length > 0 && h(".ids", entry.span_ids.slice(0, SPANS_SHOWN).map(spanLink)),
+  );
+  return row;
+}
+
+async function forget(entry, row) {
+  const rest = entry.conversation ? " Its conversation keeps what was said until you delete that." : "";
+  if (!(await confirmed(`Forget this ${entry.kind}?`, `It is erased for good.${rest}`, "Forget"))) return;
+  try {
+    await remove("memory", { id: entry.id });
+    row.nextElementSibling?.focus();
+    row.remove();
+    notify(`The ${entry.kind} is forgotten.`);
+  } catch (error) {
+    complain(error);
+  }
+}
