@@ -1,4 +1,4 @@
-"""How much of LoCoMo's evidence memory finds: python benchmarks/memory_recall.py LOCOMO.json
+"""How much of LoCoMo's evidence memory finds: python -m benchmarks.memory_recall LOCOMO.json
 
 The score is the share of a question's evidence turns among the top 10 hits, averaged over the
 questions of categories 1 to 4. A turn is one message, "Speaker: text", and one hit.

@@ -1,4 +1,4 @@
-"""Four processes write to one memory, and one is killed: python benchmarks/memory_writers.py
+"""Four processes write to one memory, and one is killed: python -m benchmarks.memory_writers
 
 A writer prints each entry after the call that stored it has returned. All must then be found.
 """

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks import postgres_restart
+from benchmarks import postgres_replicas, postgres_restart
 from midfold.store import open_database
 from midfold.store.database import StoreError
 from tests.support.postgres import PASSWORD
@@ -82,3 +82,9 @@ print(*database.read("SELECT pg_backend_pid()")[0], flush=True)
 """
     result = subprocess.run([sys.executable, "-c", script, url], capture_output=True, text=True)
     assert len(set(result.stdout.split())) == 2, result.stderr
+
+
+def test_two_servers_that_take_turns_send_the_requests_of_one(postgres):
+    alone, together = postgres_replicas.run(postgres, turns=12)
+    assert together == alone
+    assert postgres_replicas.count_folds(alone) > 0

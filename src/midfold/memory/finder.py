@@ -14,7 +14,7 @@ from midfold.memory.words import query_terms
 if TYPE_CHECKING:
     from midfold.memory.embeddings import Meanings
 
-SEEDS = 40  # entries of each shelf that are scored with their neighbours, at the least
+SEEDS = 30  # entries of each shelf that are scored with their neighbours, at the least
 
 
 class Finder:

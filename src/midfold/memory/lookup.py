@@ -12,8 +12,8 @@ from midfold.store.database import placeholders
 
 MOST_TERMS = 48
 # Keys read for one query on one shelf. It bounds the time, however large memory grows.
-KEY_BUDGET = 12_000
-MOST_KEYS_A_TERM = 4_000
+KEY_BUDGET = 8_000
+MOST_KEYS_A_TERM = 3_000
 MOST_TOGETHER = 5
 ID_WEIGHT = 3.0
 REACH = 4  # messages on either side that lend credit

@@ -18,6 +18,7 @@ FEW = 40  # so few that even the farthest may be near
 UNRELATED = 0.2  # the cosine that texts on different subjects stay under
 
 Held = frozenset[Term]
+Thread = dict[int, Candidate]  # by position
 
 
 class Scored(NamedTuple):
@@ -35,12 +36,12 @@ def rank(
         each.key: frozenset([term for term in terms if term.needle in each.terms])
         for each in candidates
     }
-    threads: dict[str | None, dict[int, Candidate]] = {}
+    threads: dict[str | None, Thread] = {each.conversation: {} for each in candidates}
     for each in candidates:
-        if each.position is not None and held[each.key]:
-            threads.setdefault(each.conversation, {})[each.position] = each
+        if each.position is not None:
+            threads[each.conversation][each.position] = each
     lexical = {
-        each.key: _weight(held[each.key]) + _credit(each, threads.get(each.conversation, {}), held)
+        each.key: _weight(held[each.key]) + _credit(each, threads[each.conversation], held)
         for each in candidates
         if held[each.key]
     }
@@ -48,7 +49,8 @@ def rank(
     nearness = _nearness(cosines)
     scored = []
     for each in candidates:
-        score = lexical.get(each.key, 0.0) / best + MEANING_WEIGHT * nearness.get(each.key, 0.0)
+        meaning = _meaning(each, threads[each.conversation], nearness) if nearness else 0.0
+        score = lexical.get(each.key, 0.0) / best + MEANING_WEIGHT * meaning
         if score > 0 and not each.superseded_by:
             own = held[each.key]
             score = score * _prior(each) + ID_BONUS * sum(term.is_id for term in own)
@@ -56,15 +58,26 @@ def rank(
     return sorted(scored, key=lambda hit: (hit.score, hit.candidate.key), reverse=True)
 
 
-def _credit(message: Candidate, thread: Mapping[int, Candidate], held: Mapping[int, Held]) -> float:
+def _credit(message: Candidate, thread: Thread, held: Mapping[int, Held]) -> float:
     if message.position is None:
         return 0.0
     own = held[message.key]
-    previous = thread.get(message.position - 1)
-    asked = held[previous.key] if previous and previous.asks else own
+    question = _question_before(message, thread)
+    asked = held[question.key] if question else own
     reach = range(message.position - REACH, message.position + REACH + 1)
     nearby = own.union(*[held[thread[at].key] for at in reach if at in thread])
     return ANSWER_CREDIT * _weight(asked - own) + NEARBY_CREDIT * _weight(nearby - asked - own)
+
+
+def _meaning(entry: Candidate, thread: Thread, nearness: Mapping[int, float]) -> float:
+    question = _question_before(entry, thread)
+    lent = ANSWER_CREDIT * nearness.get(question.key, 0.0) if question else 0.0
+    return max(nearness.get(entry.key, 0.0), lent)
+
+
+def _question_before(entry: Candidate, thread: Thread) -> Candidate | None:
+    previous = thread.get(entry.position - 1) if entry.position else None
+    return previous if previous and previous.asks else None
 
 
 def _weight(terms: Held) -> float:

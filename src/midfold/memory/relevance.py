@@ -48,7 +48,7 @@ def looks_back(text: str) -> bool:
 
 
 def bears(hit: Scored, subject: Sequence[Term], looking_back: bool) -> bool:
-    if hit.cosine >= SAME_SUBJECT or any(term.is_id for term in hit.matched):
+    if hit.cosine >= SAME_SUBJECT or any(map(_names_one_thing, hit.matched)):
         return True
     if not hit.matched:
         return False
@@ -60,6 +60,13 @@ def bears(hit: Scored, subject: Sequence[Term], looking_back: bool) -> bool:
     # A long question cannot be covered, but it may say most of what a short note says.
     restates_it = kept and 2 * len(hit.matched) >= len(hit.candidate.terms.split())
     return covered >= by_several or restates_it
+
+
+def _names_one_thing(term: Term) -> bool:
+    """Unlike `gpt-4o` or `30000`, which have the look of an id but turn up anywhere."""
+    digits = sum(map(str.isdigit, term.text))
+    is_round = term.text.isdigit() and term.text.endswith("00")
+    return term.is_id and digits >= 3 and not is_round
 
 
 def shortlist(hits: Sequence[Scored]) -> list[Scored]:

@@ -45,8 +45,8 @@ _TAKE_TURN = """SELECT set_config('idle_in_transaction_session_timeout', '60s', 
     set_config('lock_timeout', '90s', true), pg_advisory_xact_lock(hashtext('midfold'))"""
 _LITERAL_OR_PLACEHOLDER = re.compile(r"'[^']*'|\?")
 
-# The pool warns of each connection that it replaces. What cannot be mended is raised here.
-logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
+# The driver warns of each connection that it loses. What cannot be mended is raised here.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 Connection = psycopg.Connection[Row]
 
