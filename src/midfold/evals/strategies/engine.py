@@ -8,7 +8,7 @@ from midfold.evals.transcript import Transcript
 
 
 class Engine(Strategy):
-    replayed = 200  # Each fold builds on the last, and this is room for a dozen or more.
+    replayed = 100  # Each fold builds on the last, and this is room for several.
 
     def __init__(self, transcript: Transcript, budget: int, policy: str | Policy) -> None:
         super().__init__(transcript, budget)
