@@ -18,5 +18,6 @@ class BudgetTooSmall(MidfoldError):
         schemas = f" ({self.tool_tokens} for tool schemas)" if self.tool_tokens else ""
         return (
             f"The smallest view of this conversation needs {self.needed} tokens{schemas}, but the "
-            f"budget is {self.budget}. Raise the budget, or shorten the system prompt or the tools."
+            f"budget is {self.budget}. Raise the budget, or shorten what cannot be folded, such as "
+            "the system prompt and the tools."
         )

@@ -11,7 +11,7 @@ import toktok
 from midfold import BudgetTooSmall, Session
 from midfold.context.tokens import estimate
 from midfold.formats.overflow import Overflow, parse_overflow
-from tests.context.histories import system, turns, user
+from tests.context.histories import system, tool_step, turns, user
 
 rng = random.Random(7)
 TEXTS = {
@@ -118,3 +118,23 @@ def test_an_overflow_that_no_fold_can_cure_is_reported_and_forgotten():
     with pytest.raises(BudgetTooSmall):
         session.fit(messages)
     assert session.fit(messages).messages == messages
+
+
+def test_credit_lapses_when_the_observed_text_is_shrunk():
+    session, messages = Session(60_000), [user("Go."), *tool_step(["a line of text\n" * 4_000])]
+    session.observe(int(0.8 * session.fit(messages).tokens))
+    view = session.fit(messages, budget=2_000)
+    assert view.tokens == Session(60_000).fit(view.messages).tokens
+
+
+def test_what_was_learned_outlives_a_changed_system_prompt():
+    session = Session(8_000)
+    first = session.fit([system("It is 09:00."), *turns(10)])
+    session.observe(2 * first.tokens)
+    assert session.fit([system("It is 09:01."), *turns(10)]).tokens >= 2 * first.tokens
+
+
+def test_a_counter_may_return_fractions():
+    session = Session(500, count_tokens=lambda text: len(text) / 4)
+    session.fit([user("Go."), *tool_step(["word " * 5_000])])
+    assert "offset=" in session.recall(ref="m2")

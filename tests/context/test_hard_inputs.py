@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from itertools import pairwise
 
 import pytest
 from openai.types.chat import ChatCompletionMessage
@@ -188,3 +189,33 @@ def test_a_bad_message_is_named_and_the_session_lives_on(message, complaint):
     with pytest.raises(ValueError, match=f"Message 1 .*{complaint}"):
         session.fit([user("Hello"), message])
     assert session.fit([user("Hello")]).messages == [user("Hello")]
+
+
+def test_shell_output_is_shrunk_in_its_own_shape():
+    call = {"type": "shell_call", "call_id": "s1", "action": {"commands": ["make"]}}
+    run = {
+        "stdout": "compiling\n" * 9_000,
+        "stderr": "",
+        "outcome": {"type": "exit", "exit_code": 0},
+    }
+    output = {"type": "shell_call_output", "call_id": "s1", "output": [run]}
+    session = Session(1_000, format="openai-responses")
+    (shown,) = session.fit([user("Build."), call, output]).messages[-1]["output"]
+    assert shown["outcome"] == run["outcome"]
+    assert shown["stdout"].startswith("compiling\n")
+    aborted = session.fit([user("Build."), call, user("Stop.")])
+    assert aborted.messages[2]["type"] == "shell_call_output"
+
+
+def test_what_the_engine_writes_can_be_sent_and_keeps_its_digits():
+    row = '{"error": "cut \\ud83d", "at": 1700000000.123456789}'
+    view = Session(500).fit([user("Go."), *tool_step([f"[{', '.join([row] * 500)}]"])])
+    assert b"1700000000.123456789" in view.messages[-1]["content"].encode("utf-8")
+
+
+def test_a_first_request_that_nearly_fills_the_window_does_not_fold_every_step():
+    messages = [user("Read this. " + "Some words here. " * 800)]
+    for n in range(20):
+        messages += tool_step(["A line of output. " * 50], arguments={"n": n})
+    views = replay(Session(4_000), messages)
+    assert sum(b.messages[: len(a.messages)] != a.messages for a, b in pairwise(views)) <= 6

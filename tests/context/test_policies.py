@@ -128,3 +128,11 @@ def test_memory_comes_along_and_unnamed_conversations_do_not_replace_each_other(
     assert "closes on Fridays" in view.messages[0]["content"]
     assert "Ziggy" not in text_of(view.messages)
     assert "Ziggy" in origin.fork().recall(query="parrot Ziggy")
+
+
+def test_a_note_never_turns_a_meaning_round():
+    drugs = {"patient": "p-1", "current": {"rx_id": "RX77811"}, "stopped": {"rx_id": "RX11920"}}
+    middle = [user("Check."), *tool_step([json.dumps(drugs)]), reply("Do not delete vol-0a1b2c3d.")]
+    note = text_of(written_by_engine(Session(1_500).fit(around(*middle, after=8))))
+    assert "stopped.rx_id=RX11920" in note
+    assert "Do not delete vol-0a1b2c3d." in note

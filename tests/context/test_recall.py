@@ -84,3 +84,9 @@ def test_a_file_that_is_no_store_is_left_alone(tmp_path):
     with pytest.raises(MidfoldError, match=r"notes\.txt"):
         Session(1_500, store=path)
     assert path.read_text() == "my notes, " * 50
+
+
+def test_a_fork_starts_empty():
+    session = Session(1_500)
+    session.fit(history())
+    assert "nothing to recall" in session.fork().recall(ref="m42")

@@ -8,6 +8,7 @@ from midfold.context.squeeze import compacted, squeeze, water_level
 
 # Shares of the room.
 BULKY_SHARE = 0.25  # when room is short, a larger step has its JSON written tightly
+CROWDING_SHARE = 0.7
 OVERSIZED_SHARE = 0.4  # for a step that could never be shown whole
 
 
@@ -37,7 +38,11 @@ def fitted(log: Log, anchors: Sequence[Step], layout: Layout, tokens: int, note:
     sizes = [step_tokens(log, step, layout) for step in others]
     level = water_level(sizes, room - min(note, room // 2))
     for step, size in zip(others, sizes, strict=True):
-        share = min(level, int(OVERSIZED_SHARE * room)) if size > room else level
+        # A first request that fills the room would force a fold at every later step.
+        is_crowding = (
+            note and step is others[0] and step is not others[-1] and size > CROWDING_SHARE * room
+        )
+        share = min(level, int(OVERSIZED_SHARE * room)) if size > room or is_crowding else level
         layout = squeeze(log, [step], layout, share)
     layout = squeeze(log, others, layout, room)
     if (needed := tokens_of(log, anchors, layout)) > tokens:

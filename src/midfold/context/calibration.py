@@ -21,17 +21,17 @@ class Calibration:
 
     scale: float = 1.0
     offset: int = 0
-    credit: int = 0  # holds only for the text that was observed, so it lapses at the next fold
-    credit_folds: int = 0
+    credit: int = 0  # holds only for the text that was observed, so it lapses when that changes
+    credit_revision: int = 0
     ceiling: int | None = None  # the most that the provider takes, by the engine's count,
     ceiling_budget: int = 0  # until the caller declares a larger budget than this
     refuses_stale_thinking: bool = False
 
-    def credit_at(self, folds: int) -> int:
-        return self.credit if folds == self.credit_folds else 0
+    def credit_at(self, revision: int) -> int:
+        return self.credit if revision == self.credit_revision else 0
 
-    def corrected(self, count: int, folds: int | None = None) -> int:
-        credit = 0 if folds is None else self.credit_at(folds)
+    def corrected(self, count: int, revision: int | None = None) -> int:
+        credit = 0 if revision is None else self.credit_at(revision)
         return math.ceil(self.scale * count) + self.offset - credit
 
     def allowance(self, budget: int) -> int:
@@ -41,12 +41,12 @@ class Calibration:
             return min(allowed, self.ceiling)
         return allowed
 
-    def observed(self, count: int, reported: int, folds: int) -> "Calibration":
+    def observed(self, count: int, reported: int, revision: int) -> "Calibration":
         if reported < LEAST_CREDIBLE_SHARE * count:
             return self
         if reported <= count:
             credit = 0 if self.ceiling else int(CREDIT_SHARE * (count - reported))
-            return replace(self, scale=1.0, offset=0, credit=credit, credit_folds=folds)
+            return replace(self, scale=1.0, offset=0, credit=credit, credit_revision=revision)
         scale = MARGIN * (reported + OVERHEAD_TOKENS) / (count + OVERHEAD_TOKENS)
         offset = max(0, math.ceil(reported - scale * count))
         return replace(self, scale=scale, offset=offset, credit=0)

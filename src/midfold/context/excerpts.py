@@ -24,13 +24,14 @@ USER_CREDIT = 1.15  # what a user said, such as a correction, outranks a tool th
 @dataclass(frozen=True)
 class Excerpt:
     entry: Entry
+    speaker: str
     text: str
     score: float = 0  # about 1 when the key terms of the query are there
     terms: tuple[str, ...] = ()  # those of the query that it holds, rarest first
 
     @property
     def line(self) -> str:
-        return f"{self.entry.ref} {self.entry.speaker}: {self.text}"
+        return f"{self.entry.ref} {self.speaker}: {self.text}"
 
 
 class Query:
@@ -84,40 +85,47 @@ def find(
     for position in index.best(query.weights, among, 2 * limit + 4):
         entry = log.entries[position]
         nearby = [term for term in query.weights if index.is_near(term, position)]
-        passage, score = _best_of(entry, query, nearby)
+        speaker, passage, score = _best_of(entry, query, nearby)
         if passage:
-            terms = query.terms_in(f"{entry.speaker} {passage}")
+            terms = query.terms_in(f"{speaker} {passage}")
             credit = USER_CREDIT if entry.is_request else 1
-            excerpts.append(Excerpt(entry, passage, credit * score, terms))
+            excerpts.append(Excerpt(entry, speaker, passage, credit * score, terms))
     excerpts.sort(key=lambda excerpt: (-round(excerpt.score, 6), -excerpt.entry.position))
     return excerpts[:limit]
 
 
-def _best_of(entry: Entry, query: Query, nearby: Sequence[str]) -> tuple[str, float]:
-    subject = entry.speaker if entry.role == "tool" else ""
-    if len(entry.text) <= EXCERPT_CHARACTERS // (2 if subject else 1) or not entry.records:
-        text = entry.text[:EXCERPT_CHARACTERS]
-        return one_line(text, EXCERPT_CHARACTERS), query.score(f"{subject} {text}", nearby)
-    records = entry.records
+def _best_of(entry: Entry, query: Query, nearby: Sequence[str]) -> tuple[str, str, float]:
+    """Who said it, the passage, and its score."""
+    records, is_result = entry.records, bool(entry.answers)
+
+    def score(number: int, text: str) -> float:
+        """A result's call says what each of its rows is about."""
+        result = records[number].result if records else None
+        return query.score(text if result is None else f"{entry.speakers[result]} {text}", nearby)
+
+    has_one_source = len(entry.answers) + bool(entry.message.text) <= 1
+    if not records or (has_one_source and len(entry.text) <= EXCERPT_CHARACTERS // (1 + is_result)):
+        return entry.speaker, one_line(entry.text, EXCERPT_CHARACTERS), score(0, entry.text)
     likely = heapq.nlargest(
         MOST_RECORDS,
         range(len(records)),
         lambda i: (query.hint(records[i].text), records[i].is_error),
     )
-    scores = {i: query.score(f"{subject} {records[i].text}", nearby) for i in likely}
+    scores = {number: score(number, records[number].text) for number in likely}
     best = heapq.nlargest(MOST_PASSAGES, scores, lambda i: (scores[i], records[i].is_error, -i))
-    top, floor = best[0], query.score(subject, nearby)
+    top, floor = best[0], score(best[0], "")
     wanted = [i for i in best if scores[i] - floor >= 0.8 * (scores[top] - floor)]
     wanted = [i for i in wanted if records[i].is_error or not records[top].is_error]
-    if entry.role != "tool" and top + 1 < len(records):  # A sentence often leans on the next.
+    if records[top].result is None and top + 1 < len(records):  # A sentence leans on the next.
         wanted.insert(1, top + 1)
     wanted += [i for i in likely if records[i].is_error][:1]
     passages: dict[int, str] = {}
-    for number in wanted:
+    for number in (i for i in wanted if records[i].result == records[top].result):
         passage = _passage(records[number], query)
         if not passages or sum(map(len, (passage, *passages.values()))) <= EXCERPT_CHARACTERS:
             passages[number] = passage
-    return " … ".join(passages[number] for number in sorted(passages)), scores[top]
+    text = " … ".join(passages[number] for number in sorted(passages))
+    return entry.speaker_of(records[top]), text, scores[top]
 
 
 def _passage(record: Record, query: Query) -> str:

@@ -96,7 +96,7 @@ def _only_anchors(
         cut=anchors[-1].position,
         kept=tuple(step.position for step in anchors[:-1]),
         budget=limits.budget,
-        folds=old.folds + 1,
+        revision=old.revision + 1,
         folded_at=len(log.entries),
         thinking_from=max(old.thinking_from, log.newest_reply()),
     )

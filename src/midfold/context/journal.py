@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from midfold.context.calibration import Calibration
 from midfold.context.layout import Layout
@@ -30,7 +30,8 @@ class Journal:
         start = self._saved
         if start > len(entries) or (start and entries[start - 1].digest != self._saved_digest):
             start = self._saved = 0
-            self.layout, self.calibration = Layout(), Calibration()
+            # An edit changes the text, but not how the provider counts or how much it takes.
+            self.layout, self.calibration = Layout(), replace(self.calibration, credit=0)
         digests = [entry.digest for entry in entries[start:]]
         found = self._store.latest(self._conversation, (self._layout_kind, CALIBRATION), digests)
         for state in found.values():

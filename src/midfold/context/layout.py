@@ -31,7 +31,7 @@ class Layout:
     inserts: tuple[Insert, ...] = ()
     reasons: Mapping[int, str] = field(default_factory=dict)
     budget: int = 0  # the one that it was made for
-    folds: int = 0
+    revision: int = 0  # counts the changes that were more than additions
     folded_at: int = 0  # the history's length at the last fold
     served: int = 0  # the history's length when a request last had its excerpts looked up
     # Providers bind a thinking block to all that precedes it, so a fold voids those before it.
@@ -54,7 +54,7 @@ class Layout:
         data["reasons"] = {int(position): reason for position, reason in data["reasons"].items()}
         data["edits"] = {
             int(position): Edit(
-                e["text"], tuple(e["arguments"]), tuple(e["results"]), e["drop_media"]
+                e["text"], tuple(e["arguments"]), tuple(e["results"]), e["placeholder"]
             )
             for position, e in data["edits"].items()
         }

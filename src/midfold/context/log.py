@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,7 @@ from midfold.formats import detect_format
 from midfold.formats.message import Call, Format, Message, Raw, Role, take_call
 
 LONGEST_OPENING = 3  # user messages in a row that still count as the first request
+_MATERIAL = re.compile(r"<(?:data|check|documents?|tool_(?:result|response|output))\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Entry:
     digest: str
     message: Message
     count: Count = field(repr=False)
-    answers: tuple[Call, ...] = ()  # the calls whose results it holds
+    answers: tuple[Call | None, ...] = ()  # for each of its results, the call
 
     @property
     def ref(self) -> str:
@@ -39,23 +41,29 @@ class Entry:
     def text(self) -> str:
         return self.message.full_text
 
-    @cached_property
+    @property
     def speaker(self) -> str:
-        """Its role or, for a result, the call that it answers, which says what it is about."""
-        if self.role != "tool" or not self.answers:
-            return self.role
-        return ", ".join(map(show_call, self.answers[:3]))
+        return self.speakers[0] if len(self.speakers) == 1 and self.role == "tool" else self.role
+
+    @cached_property
+    def speakers(self) -> tuple[str, ...]:
+        """For each result, the call that it answers, which says what it is about."""
+        return tuple(show_call(call) if call else "tool" for call in self.answers)
+
+    def speaker_of(self, record: Record) -> str:
+        """One message may hold several tools' results, and a user's words beside them."""
+        return self.role if record.result is None else self.speakers[record.result]
 
     @property
     def is_recall(self) -> bool:
         """A recall or its page, which only echoes other messages."""
-        return any(call.name == "recall" for call in self.answers or self.message.calls)
+        calls = self.answers or self.message.calls
+        return bool(calls) and all(call and call.name == "recall" for call in calls)
 
     @cached_property
     def is_request(self) -> bool:
-        """A user's own words, rather than data that a program wrapped in a tag."""
-        text = self.message.text
-        return self.role == "user" and not (text.startswith("<") and text.rstrip().endswith(">"))
+        """A user's own words, rather than material that a program sent in the user's role."""
+        return self.role == "user" and not _MATERIAL.match(self.message.text)
 
     @cached_property
     def tokens(self) -> int:
@@ -150,7 +158,9 @@ class Log:
 
     def index(self) -> Index:
         for entry in self.entries[len(self._index) :]:
-            subject = " ".join(f"{call.name} {call.arguments[:200]}" for call in entry.answers)
+            subject = " ".join(
+                f"{call.name} {call.arguments[:200]}" for call in entry.answers if call
+            )
             self._index.add("" if entry.is_recall else f"{subject} {entry.text}")
         return self._index
 
@@ -180,7 +190,7 @@ class Log:
         step = self.steps.pop() if self._continues_step(message) else Step(())
         waiting = [*step.waiting, *message.calls]
         answered = [take_call(waiting, result.call_id) for result in message.results]
-        entry = Entry(len(self.entries), digest, message, self.count, tuple(filter(None, answered)))
+        entry = Entry(len(self.entries), digest, message, self.count, tuple(answered))
         self.entries.append(entry)
         self._step_numbers.append(len(self.steps))
         strays = step.has_strays or not all(answered)

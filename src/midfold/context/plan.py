@@ -13,7 +13,7 @@ from midfold.context.squeeze import compacted, squeeze
 def plan(log: Log, layout: Layout, limits: Limits, policy: Policy) -> Layout:
     """Keep the current layout while it fits, so that the provider's prompt cache stays warm."""
     if _is_outdated(log, layout, limits):
-        layout = Layout(folds=layout.folds + 1, thinking_from=log.newest_reply())
+        layout = Layout(revision=layout.revision + 1, thinking_from=log.newest_reply())
         limits = replace(limits, credit=0)
     high_mark = limits.tokens + limits.credit - (reserve(log, layout, limits) if layout.cut else 0)
     if size(log, layout, stop_over=high_mark) <= high_mark:
@@ -42,4 +42,4 @@ def _with_newest_shrunk(log: Log, layout: Layout, limits: Limits) -> Layout | No
         smaller = squeeze(log, [newest], layout, int(OVERSIZED_SHARE * room))
     if size(log, smaller, stop_over=limits.tokens) > limits.tokens:
         return None
-    return replace(smaller, budget=limits.budget)
+    return replace(smaller, budget=limits.budget, revision=layout.revision + 1)

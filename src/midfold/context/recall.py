@@ -85,7 +85,11 @@ def _text(log: Log, entries: Sequence[Entry], ref: str) -> str:
 def _with_pointer(entry: Entry) -> str:
     if entry.message.media_tokens or not entry.text:
         return f'{entry.text}\n[ref="{entry.ref}.json" has the whole message, as it was sent]'
-    return entry.text
+    if len(entry.answers) + bool(entry.message.text) <= 1:
+        return entry.text
+    results = zip(entry.speakers, entry.message.results, strict=True)
+    pieces = [f"[{speaker}]\n{result.text}" for speaker, result in results]
+    return "\n".join([*pieces, f"[user]\n{entry.message.text}"] if entry.message.text else pieces)
 
 
 def _page(log: Log, title: str, text: str, again: str, offset: int, tokens: int) -> str:

@@ -1,8 +1,9 @@
 """Reads a message as records: the values that belong together, each under its key."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, groupby
 from operator import itemgetter
@@ -15,6 +16,7 @@ from midfold.formats.content import as_text
 from midfold.formats.message import Call, Message
 
 Field = tuple[str, str]
+Member = tuple[str, str, Any]  # the key above, the key, and the value
 
 LABEL_CHARACTERS = 70
 
@@ -31,7 +33,7 @@ _VALUE = re.compile(
     re.VERBOSE,
 )
 _LAST_WORDS = re.compile(r"([A-Za-z]{2,}(?: (?:ID|id|code|number))?)(?: is| was| of)?\W{0,6}$")
-_VAGUE_KEYS = {"id", "code", "message", "type", "value", "name"}  # without the key above them
+_VAGUE_KEYS = {"id", "code", "message", "type", "value", "name"}
 _CELL_BORDER = re.compile(r"[|\t]|,(?! )")
 _COLUMN = re.compile(r"[A-Za-z_][\w .()*-]{0,30}")
 _PLAIN = re.compile(r"[^\s\"=,]+")
@@ -46,6 +48,7 @@ class Record:
     owner: Field | None = None  # what identifies the record that holds this one
     is_error: bool = False
     is_call: bool = False
+    result: int | None = None  # which of its message's results it is from
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -58,7 +61,8 @@ class Record:
         """The field that tells a reader what the others are about."""
         names = (field for field in self.fields if _NAME_KEY.search(field[0]))
         descriptions = (field for field in self.fields if _DESCRIPTION.fullmatch(field[1]))
-        return next(chain(names, descriptions), None)
+        places = (field for field in self.fields[:1] if field[0] == "under")
+        return next(chain(places, names, descriptions), None)
 
     @property
     def text(self) -> str:
@@ -86,7 +90,7 @@ def show_call(call: Call) -> str:
     arguments = parse_json(call.arguments) if len(call.arguments) < 2_000 else None
     values, room = [], LABEL_CHARACTERS
     for value in arguments.values() if isinstance(arguments, dict) else ():
-        if isinstance(value, str | int) and 0 < len(text := " ".join(str(value).split())) <= room:
+        if isinstance(value, str | int) and 0 < len(text := one_line(str(value), 200)) <= room:
             values.append(text)
             room -= len(text) + 8
     name = one_line(call.name, 64)
@@ -94,13 +98,13 @@ def show_call(call: Call) -> str:
 
 
 def records_of(message: Message) -> tuple[Record, ...]:
-    records = [record for result in message.results for record in _read(result.text)]
-    if any(result.is_error for result in message.results) and records:
-        first = records[0]
-        records[0] = Record(first.fields, first.quote, is_error=True)
+    records = [
+        replace(record, result=number, is_error=record.is_error or (result.is_error and not line))
+        for number, result in enumerate(message.results)
+        for line, record in enumerate(_read(result.text))
+    ]
     records += _read(message.text, is_prose=True)
-    for call in message.calls:
-        records += (Record(r.fields, r.quote, is_call=True) for r in _read(call.arguments))
+    records += (replace(r, is_call=True) for call in message.calls for r in _read(call.arguments))
     return tuple(records)
 
 
@@ -131,33 +135,43 @@ def _text_fields(line: str) -> Iterator[Field]:
 
 
 def _json_records(value: Any, key: str, owner: Field | None, depth: int) -> Iterator[Record]:
-    members = list(_members(value, key, depth))
-    leaves = [(name, member) for name, member in members if not isinstance(member, dict | list)]
+    members = list(_members(value, key, None, depth))
+    leaves = _named([member for member in members if not isinstance(member[2], dict | list)])
     if fields := tuple((name, as_text(leaf)) for name, leaf in leaves if leaf not in (None, "")):
         record = Record(fields, owner=owner, is_error=any(is_error(*leaf) for leaf in leaves))
         yield record
         owner = next((f for f in fields if f[0].lower().endswith("id")), record.name or owner)
-    for name, member in members:
+    for _, name, member in members:
         if isinstance(member, dict | list):
             yield from _json_records(member, name, owner, depth + 1)
 
 
-def _members(value: Any, key: str, depth: int, is_inner: bool = False) -> Iterator[tuple[str, Any]]:
+def _members(value: Any, key: str, parent: str | None, depth: int) -> Iterator[Member]:
     """A record's own values, with inner objects flattened, and the rows that it holds."""
     if not isinstance(value, dict | list):
-        yield key, value
+        yield parent or "", key, value
     elif depth >= DEEPEST:
         return
     elif isinstance(value, list):
         for child in value:
-            pair = _key_and_value(child)
-            yield from _members(pair[1], pair[0], depth + 1, True) if pair else [(key, child)]
+            if pair := _key_and_value(child):
+                yield from _members(pair[1], pair[0], "", depth + 1)
+            else:
+                yield parent or "", key, child
     elif _is_map_of_rows(value):
-        yield from ((key, _with_key(name, row)) for name, row in value.items())
+        yield from (("", key, _with_key(name, row)) for name, row in value.items())
     else:
         for name, child in value.items():
-            qualified = f"{key}.{name}" if is_inner and name in _VAGUE_KEYS else name
-            yield from _members(child, qualified, depth + 1, True)
+            yield from _members(child, name, "" if parent is None else key, depth + 1)
+
+
+def _named(leaves: Sequence[Member]) -> list[tuple[str, Any]]:
+    """A key takes its parent's name along if it is vague alone, or stands under two parents."""
+    parents = Counter(key for _, key in {(parent, key) for parent, key, _ in leaves})
+    return [
+        (f"{parent}.{key}" if parent and (key in _VAGUE_KEYS or parents[key] > 1) else key, leaf)
+        for parent, key, leaf in leaves
+    ]
 
 
 def _is_map_of_rows(value: dict[str, Any]) -> bool:
@@ -167,7 +181,7 @@ def _is_map_of_rows(value: dict[str, Any]) -> bool:
 
 
 def _with_key(key: str, row: dict[str, Any]) -> dict[str, Any]:
-    return row if key in row.values() else {"key": key, **row}
+    return row if key in row.values() else {"under": key, **row}
 
 
 def _key_and_value(row: Any) -> tuple[str, Any] | None:

@@ -31,7 +31,9 @@ def referents(log: Log, text: str, before: int, is_hidden: Filter) -> list[Excer
     leading = sorted(best[:2], key=lambda e: (e.score < CLOSE * best[0].score, -e.entry.position))
     links = [link for excerpt in leading for link in _links(log, excerpt, asked, is_hidden)]
     replies = [_reply_to(log, excerpt.entry) for excerpt in leading if excerpt.entry.is_request]
-    answers = [Excerpt(r, one_line(r.text, 300)) for r in replies if r and is_hidden(r.position)]
+    answers = [
+        Excerpt(r, r.role, one_line(r.text, 300)) for r in replies if r and is_hidden(r.position)
+    ]
     distinct: dict[int, Excerpt] = {}
     for excerpt in (*leading, *links, *answers, *best[2:]):
         distinct.setdefault(excerpt.entry.position, excerpt)

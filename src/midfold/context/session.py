@@ -1,6 +1,7 @@
 """The engine's public face: one conversation, fitted to a budget at every step."""
 
 import copy
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -70,9 +71,12 @@ class Session:
         self.budget = _checked_budget(budget)
         self._format = get_format(format)
         self._policy = get_policy(policy)
-        self._count = lru_cache(maxsize=2_048)(count_tokens or estimate)
+        self._count = lru_cache(maxsize=2_048)(
+            lambda text: math.ceil((count_tokens or estimate)(text))
+        )
         self._memory = memory
         self._store = LogStore(open_database(store))
+        self._may_restore = True
         self._begin(name)
 
     def _begin(self, name: str | None) -> None:
@@ -91,6 +95,7 @@ class Session:
         """A session with the same store and settings, for another conversation or thread."""
         other = copy.copy(self)
         other._format = get_format(format) if format else self._format
+        other._may_restore = name is not None  # Else it could read this conversation.
         other._begin(name or self.name)
         return other
 
@@ -132,7 +137,7 @@ class Session:
         limits = Limits(
             tokens=journal.calibration.allowance(budget) - self._fixed_tokens,
             budget=budget,
-            credit=journal.calibration.credit_at(journal.layout.folds),
+            credit=journal.calibration.credit_at(journal.layout.revision),
             pins=_checked_pins(pin, len(log.entries)),
             parameters=_parameter_names(schemas),
         )
@@ -146,7 +151,7 @@ class Session:
 
     def recall(self, query: str | None = None, ref: str | None = None, offset: int = 0) -> str:
         """One page of text: the best matches for `query`, or the messages at `ref`."""
-        if not self._log.entries:
+        if not self._log.entries and self._may_restore:
             self._journal.restore()
         query, ref = str(query or "").strip(), "" if ref is None else str(ref).strip()
         memories = self._recollect(query) if query and not ref else []
@@ -162,7 +167,7 @@ class Session:
         journal, self._retries = self._journal, 0
         count = self._counted()
         journal.record_calibration(
-            journal.calibration.observed(count, input_tokens, journal.layout.folds)
+            journal.calibration.observed(count, input_tokens, journal.layout.revision)
         )
 
     def overflowed(self, error: BaseException | str) -> bool:
@@ -205,7 +210,7 @@ class Session:
             passages = [] if fixed_rule else bring_back.folded_passages(log, layout, request)
             memories = self._recollect(request.message.text[: bring_back.QUERY_CHARACTERS])
             if passages or memories:
-                limits = replace(limits, credit=journal.calibration.credit_at(layout.folds))
+                limits = replace(limits, credit=journal.calibration.credit_at(layout.revision))
                 layout = bring_back.with_excerpts(log, layout, limits, request, passages, memories)
         journal.record(layout)
         return layout

@@ -9,6 +9,7 @@ from midfold.context.shrink import compact, shrink, shrink_arguments
 from midfold.formats.message import Edit
 
 LEAST_PIECE = 24  # tokens: enough for a few words and a ref
+LEFT_OUT = "[An image or file of {ref} was left out to fit the window.]"
 
 
 def squeeze(log: Log, steps: Sequence[Step], layout: Layout, tokens: int) -> Layout:
@@ -71,5 +72,6 @@ def _edit(entry: Entry, level: int, drop_media: bool) -> Edit | None:
         for call in message.calls
     )
     results = tuple(smaller(result.text) for result in message.results)
-    edit = Edit(smaller(message.text), arguments, results, drop_media and message.media_tokens > 0)
-    return edit if edit.text or edit.drop_media or any(arguments + results) else None
+    placeholder = LEFT_OUT.format(ref=entry.ref) if drop_media and message.media_tokens else None
+    edit = Edit(smaller(message.text), arguments, results, placeholder)
+    return edit if edit.text or placeholder or any(arguments + results) else None

@@ -51,7 +51,7 @@ class View:
         self._fixed_tokens, self._pins = fixed_tokens, pins
         count = fixed_tokens + sum(shown.tokens for shown in self._shown)
         self.messages: list[Any] = [shown.message for shown in self._shown]
-        self.tokens: int = calibration.corrected(count, layout.folds)
+        self.tokens: int = calibration.corrected(count, layout.revision)
         self.budget = budget
 
     def __repr__(self) -> str:
@@ -69,7 +69,7 @@ class View:
         if len(self._whole) == len(self._entries) == len(self._shown):
             return self.tokens
         count = self._fixed_tokens + sum(entry.tokens for entry in self._entries)
-        return self._calibration.corrected(count, self._layout.folds)
+        return self._calibration.corrected(count, self._layout.revision)
 
     @cached_property
     def parts(self) -> Mapping[str, int]:

@@ -1,9 +1,12 @@
 """What the engine can tell from text alone: where it divides, and what reads as an error."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
+
+from midfold.formats.content import sendable
 
 ERROR = re.compile(
     r"(?<![a-z])(?:err(?:or)?|fail(?:ed|ure)?|fatal|panic|exception|traceback|critical|denied"
@@ -26,6 +29,19 @@ def reads_as_error(text: str) -> bool:
     return bool(ERROR.search(text) and ERROR.search(_NO_ERROR.sub("", text)))
 
 
+def _exact(literal: str) -> float | str:
+    """A number with more digits than a float holds stays as its text."""
+    number = float(literal)
+    return (
+        number
+        if (len(literal) < 16 and math.isfinite(number)) or repr(number) == literal
+        else literal
+    )
+
+
+_loads = json.JSONDecoder(parse_float=_exact).decode
+
+
 def parse_json(text: str) -> dict[str, Any] | list[Any] | None:
     """A JSON object or array, or JSON Lines as an array."""
     text = text.strip()
@@ -33,9 +49,9 @@ def parse_json(text: str) -> dict[str, Any] | list[Any] | None:
         return None
     try:
         try:
-            parsed: dict[str, Any] | list[Any] = json.loads(text)
+            parsed: dict[str, Any] | list[Any] = _loads(text)
         except ValueError:
-            parsed = [json.loads(line) for line in text.split("\n") if line.strip()]
+            parsed = [_loads(line) for line in text.split("\n") if line.strip()]
     except (ValueError, RecursionError):
         return None
     return parsed
@@ -60,5 +76,5 @@ def segments(text: str, split_over: int = LONGEST_SEGMENT) -> Iterator[str]:
 
 def one_line(text: str, limit: int) -> str:
     """Text on one line, so that it cannot pose as another line of a note."""
-    line = " ".join(text[: 4 * limit].split())
+    line = sendable(" ".join(text[: 4 * limit].split()))
     return line if len(line) <= limit and len(text) <= 4 * limit else line[: limit - 1] + "…"

@@ -47,7 +47,7 @@ class Anthropic:
         return Message(role, text, tuple(calls), tuple(results), media + tokens, opaque + unknown)
 
     def rewrite(self, raw: Raw, edit: Edit) -> Raw:
-        content = rewrite_content(raw.get("content"), edit.text, edit.drop_media)
+        content = rewrite_content(raw.get("content"), edit.text, edit.placeholder)
         if not isinstance(content, list):
             return {**raw, "content": content}
         arguments, results = iter(edit.arguments), iter(edit.results)
@@ -58,7 +58,7 @@ class Anthropic:
             elif block["type"] == "tool_result":
                 text = next(results, None)
                 if "content" in block:
-                    inner = rewrite_content(block["content"], text, edit.drop_media)
+                    inner = rewrite_content(block["content"], text, edit.placeholder)
                     block = {**block, "content": inner}
             blocks.append(block)
         return {**raw, "content": blocks}
@@ -80,6 +80,8 @@ class Anthropic:
             {"type": "tool_result", "tool_use_id": call.id, "content": NO_RESULT, "is_error": True}
             for call in waiting
         ]
+        if not results + rest:
+            return list(enumerate(step))
         source = first if len(step) > first else None
         reply = {"role": "user"} if source is None else step[source]
         return [*enumerate(step[:first]), (source, {**reply, "content": results + rest})]

@@ -14,11 +14,15 @@ TEXT_PARTS = {"text", "input_text", "output_text"}
 IMAGE_PARTS = {"image", "image_url", "input_image", "computer_screenshot"}
 FILE_PARTS = {"file", "input_file", "document", "input_audio", "audio", "video_url"}
 MEDIA_PARTS = IMAGE_PARTS | FILE_PARTS
-LEFT_OUT = "[An image or file was left out here to fit the window.]"
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return sendable(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
+
+
+def sendable(text: str) -> str:
+    """Half an emoji, once read from its JSON escape, would make a request fail to encode."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def as_text(value: Any) -> str:
@@ -40,8 +44,8 @@ def read_content(content: Any) -> tuple[str, int, str]:
         return content, 0, ""
     texts, media, others = [], 0, []
     for part in parts_of(content):
-        if part["type"] in TEXT_PARTS:
-            texts.append(as_text(part.get("text")))
+        if (text := _text_in(part)) is not None:
+            texts.append(text)
         elif part["type"] in MEDIA_PARTS:
             media += _media_tokens(part)
         else:
@@ -50,22 +54,40 @@ def read_content(content: Any) -> tuple[str, int, str]:
 
 
 def rewrite_content(
-    content: Any, text: str | None, drop_media: bool, text_type: str = "text"
+    content: Any, text: str | None, placeholder: str | None, text_type: str = "text"
 ) -> Any:
-    """Put `text` in the first part of text and remove the others."""
+    """Put `text` in the first part of text and remove the others; replace media if asked."""
     if not isinstance(content, list):
         return content if text is None else text
     parts: list[Mapping[str, Any]] = []
     written = False
     for part in parts_of(content):
-        if part["type"] in MEDIA_PARTS and drop_media:
-            parts.append({"type": text_type, "text": LEFT_OUT})
-        elif part["type"] not in TEXT_PARTS or text is None:
+        if _text_in(part) is None:
+            is_replaced = placeholder and part["type"] in MEDIA_PARTS
+            parts.append({"type": text_type, "text": placeholder} if is_replaced else part)
+        elif text is None:
             parts.append(part)
         elif not written:
-            parts.append({**part, "text": text})
+            fields = part if part["type"] in TEXT_PARTS else {"type": text_type}
+            parts.append({**fields, "text": text})
             written = True
     return parts
+
+
+def _text_in(part: Mapping[str, Any]) -> str | None:
+    """The text of a part that is only text: also a plain document, or a search result."""
+    if part["type"] in TEXT_PARTS:
+        return as_text(part.get("text"))
+    source = part.get("source")
+    if part["type"] == "search_result":
+        body = read_content(part.get("content"))[0]
+    elif isinstance(source, Mapping) and source.get("type") in ("text", "content"):
+        body, source = read_content(source.get("data") or source.get("content"))[0], None
+    else:
+        return None
+    return "\n".join(
+        filter(None, map(as_text, (part.get("title"), source, part.get("context"), body)))
+    )
 
 
 def _is_part(value: Any) -> bool:
@@ -76,7 +98,4 @@ def _media_tokens(part: Mapping[str, Any]) -> int:
     if part["type"] in IMAGE_PARTS:
         image = part["image_url"] if isinstance(part.get("image_url"), Mapping) else part
         return LOW_DETAIL_IMAGE_TOKENS if image.get("detail") == "low" else IMAGE_TOKENS
-    source = part.get("source")
-    is_plain_text = isinstance(source, Mapping) and source.get("type") in ("text", "content")
-    size = len(as_json(part))
-    return size // 2 if is_plain_text else max(IMAGE_TOKENS, size // FILE_CHARACTERS_PER_TOKEN)
+    return max(IMAGE_TOKENS, len(as_json(part)) // FILE_CHARACTERS_PER_TOKEN)

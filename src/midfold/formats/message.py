@@ -55,7 +55,7 @@ class Edit:
     text: str | None = None
     arguments: tuple[str | None, ...] = ()
     results: tuple[str | None, ...] = ()
-    drop_media: bool = False
+    placeholder: str | None = None  # shown in place of its images and files
 
 
 # A message to send, with its index among those that were given, or None if it is new.

@@ -56,7 +56,7 @@ class OpenAIChat:
         new = dict(raw)
         if raw.get("content") is not None:
             text = edit.results[0] if edit.results else edit.text
-            new["content"] = rewrite_content(raw["content"], text, edit.drop_media)
+            new["content"] = rewrite_content(raw["content"], text, edit.placeholder)
         if raw.get("function_call") and any(edit.arguments):
             new["function_call"] = {**raw["function_call"], "arguments": edit.arguments[0]}
         elif any(edit.arguments):

@@ -24,6 +24,11 @@ ROLES: dict[Any, Role] = {
 }
 # The calls whose arguments and output are plain text, and the field of their arguments.
 TEXT_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
+# The built-in tools that the caller runs, and what stands in for an aborted call's result.
+STAND_INS: dict[str, Raw] = {
+    "shell_call": {"output": [{"stdout": "", "stderr": NO_RESULT, "outcome": {"type": "timeout"}}]},
+    "apply_patch_call": {"output": NO_RESULT, "status": "failed"},
+}
 # Encrypted reasoning is base64, which takes far fewer tokens than its length suggests.
 ENCRYPTED_CHARACTERS_PER_TOKEN = 4
 
@@ -46,19 +51,31 @@ class OpenAIResponses:
         if kind.removesuffix("_output") in TEXT_CALLS:
             text, media, opaque = read_content(raw.get("output"))
             return Message("tool", "", (), (Result(call_id, text),), media, opaque)
+        if kind in STAND_INS:
+            arguments = as_json(raw.get("action") or raw.get("operation"))
+            return Message(
+                "assistant", calls=(Call(call_id, kind.removesuffix("_call"), arguments, kind),)
+            )
+        if kind.removesuffix("_output") in STAND_INS:
+            return Message("tool", results=(Result(call_id, _printed(raw.get("output"))),))
         return _read_built_in(raw, kind)
 
     def rewrite(self, raw: Raw, edit: Edit) -> Raw:
         kind = raw.get("type") or "message"
         if kind in TEXT_CALLS and any(edit.arguments):
             return {**raw, TEXT_CALLS[kind]: edit.arguments[0]}
-        if kind.removesuffix("_output") in TEXT_CALLS and edit.results:
+        if kind == "shell_call_output" and any(edit.results):
+            return {
+                **raw,
+                "output": [{**raw["output"][-1], "stdout": edit.results[0], "stderr": ""}],
+            }
+        if edit.results:
             field, text = "output", edit.results[0]
         elif kind == "message":
             field, text = "content", edit.text
         else:
             return raw
-        return {**raw, field: rewrite_content(raw.get(field), text, edit.drop_media, "input_text")}
+        return {**raw, field: rewrite_content(raw.get(field), text, edit.placeholder, "input_text")}
 
     def mend(self, step: Sequence[Raw]) -> Mended:
         mended = mend_separate_results(step, self.read, _stand_in)
@@ -87,5 +104,14 @@ def _read_built_in(raw: Mapping[str, Any], kind: str) -> Message:
     return Message(role, media_tokens=media, opaque=as_json(rest))
 
 
+def _printed(output: Any) -> str:
+    if not isinstance(output, list):
+        return as_text(output)
+    return "\n".join(
+        run[stream] for run in output for stream in ("stdout", "stderr") if run.get(stream)
+    )
+
+
 def _stand_in(call: Call) -> Raw:
-    return {"type": f"{call.kind}_output", "call_id": call.id, "output": NO_RESULT}
+    fields = STAND_INS.get(call.kind, {"output": NO_RESULT})
+    return {"type": f"{call.kind}_output", "call_id": call.id, **fields}

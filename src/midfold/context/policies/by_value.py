@@ -5,7 +5,7 @@ one greedy auction, in which a value that is already in view is worth nothing mo
 """
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -63,7 +63,9 @@ class Auction:
         self._in_view: dict[str, bool] = {}
         self._fields: dict[Offer, set[Field]] = {}
         self._quoted: set[Offer] = set()
-        self._spent: dict[int, int] = {}  # on the note, for each message
+        self._labels: set[str] = set()
+        self._spent: Counter[int] = Counter()  # on the note, for each message
+        self._whole: set[int] = set()
         self._steps: dict[int, int] = {}  # tokens given to each step that stays
         self._bids: list[tuple[float, int, Bid]] = []
         self._order = count()
@@ -158,12 +160,12 @@ class Auction:
             o for e in step.entries for o in self._by_position[e.position] if tokens == step.tokens
         ]
         gain += sum({f[1]: self._need(offer, f) for offer in held for f in offer.needs}.values())
-        cost -= sum(self._spent.get(position, 0) for position in {o.entry.position for o in held})
+        cost -= sum(self._spent[position] for position in {o.entry.position for o in held})
 
         def take() -> None:
             self._steps[step.position] = tokens
             for offer in held:
-                self._spent[offer.entry.position] = -1
+                self._whole.add(offer.entry.position)
                 self._in_view.update({value: True for _, value in offer.needs})
             if not given:  # The tail grows backwards, with no gaps.
                 self._place_step(age + 1)
@@ -171,7 +173,7 @@ class Auction:
         return Terms(gain, cost, take)
 
     def _is_settled(self, offer: Offer) -> bool:
-        return offer in self._quoted or self._spent.get(offer.entry.position) == -1
+        return offer in self._quoted or offer.entry.position in self._whole
 
     def _is_in_view(self, text: str) -> bool:
         if text not in self._in_view:
@@ -182,25 +184,23 @@ class Auction:
         return 0 if self._is_in_view(field[1]) else offer.needs.get(field, 0)
 
     def _label_tokens(self, offer: Offer) -> int:
-        return 0 if offer.entry.position in self._spent else self._middle.count(_label(offer))
+        return 0 if offer.label in self._labels else self._middle.count(offer.label)
 
     def _charge(self, offer: Offer, cost: int) -> None:
-        entry = offer.entry
-        self._spent[entry.position] = (
-            cost + self._label_tokens(offer) + self._spent.get(entry.position, 0)
-        )
-        arguments = entry.speaker.partition("(")[2].removesuffix(")")  # They are in the label.
+        self._spent[offer.entry.position] += cost + self._label_tokens(offer)
+        self._labels.add(offer.label)
+        arguments = offer.label.partition("(")[2].removesuffix("):")
         self._in_view.update(dict.fromkeys(arguments.split(", "), True))
 
     def _fold(self) -> Fold:
         lines, reasons = [], {}
-        shown = (o for o in self._offers if o in self._quoted or o in self._fields)
-        for position, group in groupby(shown, lambda offer: offer.entry.position):
-            if self._spent[position] != -1:
-                chosen = list(group)
-                joint = " " if chosen[0].entry.is_request else "\n "
-                lines.append(f"{_label(chosen[0])} {joint.join(map(self._line, chosen))}")
-                reasons[position] = max(chosen, key=lambda offer: offer.quote_worth).reason
+        noted = (o for o in self._offers if o in self._quoted or o in self._fields)
+        needed = (offer for offer in noted if offer.entry.position not in self._whole)
+        for label, group in groupby(needed, lambda offer: offer.label):
+            chosen = list(group)
+            joint = " " if label.endswith(" user:") else "\n "
+            lines.append(f"{label} {joint.join(map(self._line, chosen))}")
+            reasons[chosen[0].entry.position] = max(chosen, key=lambda o: o.quote_worth).reason
         keep, shrink = [], {}
         for step in self._middle.steps[len(self._middle.steps) - len(self._steps) :]:
             reasons |= {entry.position: "recent, and worth its tokens" for entry in step.entries}
@@ -226,9 +226,3 @@ def _fewest_tokens(text: str) -> float:
 
 def _quote_of(offer: Offer) -> str:
     return one_line(offer.record.quote, QUOTE_CHARACTERS)
-
-
-def _label(offer: Offer) -> str:
-    entry = offer.entry
-    calls = ", ".join(dict.fromkeys(one_line(call.name, 64) for call in entry.message.calls[:3]))
-    return f"{entry.ref} {f'calls {calls}' if offer.record.is_call else entry.speaker}:"

@@ -14,7 +14,8 @@ def head_tail(middle: Middle) -> Fold:
         keep.append(steps.pop().position)
     lines = []
     for entry in (entry for step in reversed(steps) for entry in reversed(step.entries)):
-        line = f"{entry.ref} {entry.speaker}: {' '.join(_ends(entry.text).split())}"
+        role = "tool" if entry.answers else entry.role
+        line = f"{entry.ref} {role}: {' '.join(_ends(entry.text).split())}"
         room -= middle.count(line) + 1
         if room < 0:
             break

@@ -4,15 +4,18 @@ Worth is in one unit throughout: the chance that the agent's next calls need a v
 """
 
 import math
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import mul
 
 from midfold.context.log import Entry
 from midfold.context.policies.base import Middle
 from midfold.context.policies.instructions import LIKELY, firmness
-from midfold.context.policies.signals import Features, Signals
+from midfold.context.policies.signals import Features, Signals, salient_records
 from midfold.context.records import Field, Record
+from midfold.context.wording import one_line
 
 # What recorded tool calls cannot measure is set by judgement, in the same unit.
 INSTRUCTION = 20.0  # more than any tool output of the same length can be worth
@@ -24,6 +27,7 @@ WINDOW = 20_000  # tokens of recent history that are weighed value by value
 MOST_WEIGHED = 2_000  # of one message count against that window
 MOST_INSTRUCTIONS = 200
 MOST_REQUESTS = 100
+_NEGATION = re.compile(r"\b(?:not|never|no|cannot|avoid|unsafe|without)\b|n['’]t\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,15 @@ class Offer:
     separable: Collection[Field]  # the fields that make sense without the line around them
     quote_worth: float  # of its line in full, apart from the values in it
     reason: str
+
+    @cached_property
+    def label(self) -> str:
+        """How its line in the note starts."""
+        calls = self.entry.message.calls if self.record.is_call else ()
+        names = ", ".join(dict.fromkeys(one_line(call.name, 64) for call in calls[:3]))
+        return (
+            f"{self.entry.ref} {f'calls {names}' if calls else self.entry.speaker_of(self.record)}:"
+        )
 
 
 def offers(middle: Middle, weights: Features) -> list[Offer]:
@@ -72,7 +85,7 @@ def _instructions(entries: Sequence[Entry]) -> list[int]:
         record.quote: entry.position
         for entry in entries
         if entry.role == "system" or entry.is_request
-        for record in entry.records[:40]
+        for record in salient_records(entry)
         if _firmness(entry, record) >= LIKELY
     }
     found = sorted(set(positions.values()))
@@ -80,17 +93,21 @@ def _instructions(entries: Sequence[Entry]) -> list[int]:
     return found[:half] + found[half:][-half:]
 
 
+def _is_users(entry: Entry, record: Record) -> bool:
+    return entry.is_request and record.result is None
+
+
 def _firmness(entry: Entry, record: Record) -> float:
     if entry.role == "system":
         return 1
-    return firmness(record.quote) if entry.is_request else 0
+    return firmness(record.quote) if _is_users(entry, record) else 0
 
 
 def _offers_of(entry: Entry, signals: Signals, weights: Features, age: int) -> Iterator[Offer]:
     for record, features in signals.of(entry):
         needs = {field: need(values, weights) for field, values in features.items()}
         worth, reason = _worth_as_quote(entry, record, signals, fading=1 / math.sqrt(age))
-        if entry.is_request:  # A user's words are quoted or left, never taken apart.
+        if _is_users(entry, record):  # A user's words are quoted or left, never taken apart.
             separable = [] if record.quote else list(needs)
         else:
             separable = [
@@ -100,6 +117,8 @@ def _offers_of(entry: Entry, signals: Signals, weights: Features, age: int) -> I
 
 
 def _stands_alone(field: Field, features: Features, record: Record) -> bool:
+    if _NEGATION.search(record.quote):  # "Do not delete vol-7" must never read `delete=vol-7`.
+        return False
     return bool(features.id_like and not features.quantity) or f"{field[0]}=" in record.quote
 
 
@@ -110,7 +129,7 @@ def _worth_as_quote(
     worth = INSTRUCTION * firm**2 + LIKE_REQUEST * signals.likeness(record) * fading
     if firm == 1:
         return worth, "a standing instruction"
-    if entry.is_request:
+    if _is_users(entry, record):
         return worth + REQUEST * fading, "what the user asked"
     if record.is_error:
         return worth + ERROR_LINE * fading, "an error"
