@@ -106,8 +106,8 @@ held-out:
   langfuse/pydantic-ai-tools-2025-12-04.trace.json:
     - ask: How many tool calls were made?
       expect: SELECT count(*) FROM spans WHERE kind = 'tool'
-    - ask: Which LLM call had the largest prompt?
-      expect: SELECT span_id FROM spans WHERE kind = 'llm' ORDER BY input_tokens DESC LIMIT 1
+    - ask: How many output tokens were generated?
+      expect: SELECT sum(output_tokens) FROM spans WHERE kind = 'llm'
     - ask: What is the name of the parent of span {}?
       about: SELECT arg_max(span_id, duration_ns) FROM spans WHERE kind = 'llm'
       expect: >

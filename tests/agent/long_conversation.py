@@ -18,7 +18,7 @@ class Record:
 async def converse(workspace, provider, turns, resume_every=10):
     """Each turn reads widely and cites a span. Every seventh asks for a span from long before."""
     spans = workspace.spans.find(order="slowest", limit=turns)
-    record = Record()
+    record, cited = Record(), []
 
     def note(event):
         if isinstance(event, Fitted):
@@ -32,9 +32,10 @@ async def converse(workspace, provider, turns, resume_every=10):
         reads = _reads(span)[number % 4]
         if is_recall := number % 7 == 6:
             span, reads = (
-                spans[(number // 7) % len(spans)],
+                cited[number // 7],
                 call("recall", query=f"verdict{number // 7}x"),
             )
+        cited.append(span)
         provider.script = [reads, f"My verdict{number}x is span {span.span_id}."]
         try:
             answer = await analyst.ask(question, note)

@@ -142,7 +142,7 @@ async def test_the_scope_holds_for_sql_and_on_resuming_and_can_be_widened(worksp
     assert "n=3" in provider.requests[1].last.text
     assert ROOT not in provider.requests[1].text
     await Analyst(workspace, "scoped", [CHECKOUT]).ask("And now?")
-    assert "2 traces, 7 spans" in provider.requests[2].text
+    assert "Total number of spans: 7." in provider.requests[2].text
     assert "n=7" in provider.requests[3].last.text
 
 
@@ -157,7 +157,7 @@ async def test_two_writers_at_once_leave_a_valid_conversation(workspace, provide
 async def test_a_hosted_model_never_sees_a_credential(workspace, provider):
     header = "attributes->>'http.request.header.authorization'"
     local = replace(workspace, model=replace(workspace.model, is_hosted=False))
-    provider.script = [call("span", id=ROOT), "Read."]
+    provider.script = ["No", call("span", id=ROOT), "Read."]
     await Analyst(local, "moved").ask("Read it.")
     assert SECRET in provider.requests[-1].text
 
@@ -169,6 +169,36 @@ async def test_a_hosted_model_never_sees_a_credential(workspace, provider):
     assert SECRET not in sent
     assert SECRET[::-1] not in sent
     assert "[masked]" in provider.requests[-1].messages[-3].text
+
+
+async def test_a_small_model_is_offered_tools_only_when_it_says_that_it_lacks_the_answer(
+    workspace, provider
+):
+    analyst = Analyst(replace(workspace, model=replace(workspace.model, is_hosted=False)))
+    provider.script = [
+        "Yes",
+        f"Span {QUERY}.",
+        "No",
+        call("span", id="nope"),
+        call("span", id=QUERY),
+        "An insert.",
+    ]
+    await analyst.ask("What failed?")
+    assert (await analyst.ask("What was it doing?", stream=True)).text == "An insert."
+    assert [bool(request.tools) for request in provider.requests] == [False] * 3 + [
+        True,
+        True,
+        False,
+    ]
+
+    _, first, _, choosing, _, second = provider.requests
+    assert choosing.body["tool_choice"] == "required"
+    assert QUERY in choosing.text
+    assert POOL_ERROR not in choosing.text
+    assert second.body["messages"][:3] == first.body["messages"]
+    assert "INSERT INTO payments" in second.last.text
+    assert second.last.text.endswith("Question: What was it doing?")
+    assert "<data" not in second.text
 
 
 async def test_a_finding_comes_back_when_its_error_does(workspace, provider, tmp_path):

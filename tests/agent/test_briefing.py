@@ -11,11 +11,16 @@ from tests.agent.shop import ASSISTANT, CHARGE, CHAT, INVENTED, POOL_ERROR, QUER
 
 def test_the_summary_gives_causes_and_ranks_with_name_id_and_figure_together(shop):
     text = Summary(shop).text(1000)
-    assert "2 traces, 7 spans, 3 failed spans" in text
+    assert "traces: 2. Total number of spans: 7. Total number of errors (failed spans): 3." in text
+    assert "most errors is payments with 2, then web with 1." in text
     assert (
-        f'first: "insert" in service payments (span_id {QUERY}) failed with "{POOL_ERROR}"' in text
+        f'root cause: "insert" in service payments (span_id {QUERY}) failed with "{POOL_ERROR}"'
+        in text
     )
-    assert f'second: "charge card" in service payments (span_id {CHARGE}) took 4.2s' in text
+    assert (
+        f'second slowest span: "charge card" in service payments (span_id {CHARGE}) took 4.2s'
+        in text
+    )
     assert "1 call, 1,200 input tokens, 80 output tokens" in text
 
 
@@ -28,7 +33,7 @@ def test_the_summary_of_one_llm_trace_has_the_request_and_the_reply(shop):
 def test_an_error_with_no_message_is_explained_by_its_attributes(tmp_path):
     about = {"http.status_code": 404, "thread.id": 7}
     with open_spans(tmp_path) as store:
-        assert Summary(store).text(500) == "In all: 0 traces, 0 spans, 0 failed spans."
+        assert Summary(store).text(500).endswith("(failed spans): 0.")
         store.add(
             [span("t", "s", None, "GET", "web", 0, 1, attributes=about, is_error=True)], source=""
         )
@@ -55,12 +60,18 @@ def test_briefings_fit_their_limits(tmp_path):
             f'Its parent is "charge card" in service payments (span_id {CHARGE})',
         ),
         ("And its statement?", [QUERY], 'db.statement="INSERT INTO payments"'),
-        ("How is Payments doing?", [], "With service payments: 2 spans, 2 failed, 7.2s in total"),
+        (
+            "How is Payments doing?",
+            [],
+            "service payments: 2, of which 2 failed. They took 7.2s in total",
+        ),
         ("Any tools?", [], 'One span has kind tool: "track_parcel"'),
         ("What about gpt-4o-mini-2024-07-18?", [], CHAT),
         ("Was there a cache hit?", [], "cache.hit=false"),
         ("Which http route was slowest?", [], f"(span_id {ROOT}) has http.route=/checkout"),
-        (f"Summarise {ASSISTANT}.", [], "1 trace, 3 spans, 0 failed spans"),
+        (f"Summarise {ASSISTANT}.", [], "Total number of spans: 3."),
+        ("Who saw a PoolTimeout?", [], f"(span_id {QUERY}) contains it"),
+        ("How many input tokens?", [CHAT], "Total of model gpt-4o-mini-2024-07-18: 1 call, 1,200"),
         ("Find feedface00112233.", [], QUERY),
         (f"Why did {INVENTED} fail?", [], f"There is no span or trace with the id {INVENTED}."),
     ],

@@ -30,7 +30,7 @@ from midfold.store.database import Database
 from midfold.traces.store.base import SpanStore
 
 # A local model reads slowly, and gains nothing from more steps or longer results.
-LOCAL_LIMITS = Limits(steps=4)
+LOCAL_LIMITS = Limits(steps=2)
 LOCAL_RESULT_TOKENS, HOSTED_RESULT_TOKENS = 700, 6_000
 SUMMARY = "the traces"
 RESULT_SHARE = 5  # One result takes at most a fifth of the budget.
@@ -75,9 +75,12 @@ class Analyst:
     @property
     def spans(self) -> SpanStore:
         """The spans that this conversation is about, as its model may see them."""
+        return masked_store(self._scoped) if self.model.is_hosted else self._scoped
+
+    @property
+    def _scoped(self) -> SpanStore:
         spans, scope = self.workspace.spans, self.conversation.trace_ids
-        spans = spans if scope is None else spans.within(scope)
-        return masked_store(spans) if self.model.is_hosted else spans
+        return spans if scope is None else spans.within(scope)
 
     async def ask(
         self, question: str, on_event: Listener = lambda event: None, stream: bool = False
@@ -133,7 +136,7 @@ class Analyst:
     def _loop(
         self, context: TurnContext, turns: Sequence[Turn], recording: Recording, stream: bool
     ) -> Loop:
-        checker = Checker(self.spans, self.workspace.spans)
+        checker = Checker(self._scoped, self.workspace.spans)
 
         def on_view(view: View) -> None:
             self.view = view

@@ -27,6 +27,7 @@ from midfold.agent.events import Listener, Rejected, Text, ToolCalled, ToolRetur
 from midfold.agent.guard import Guard
 from midfold.agent.masking_model import MaskingModel
 from midfold.agent.models import OpenModel, explain_failure
+from midfold.agent.small_model import SmallModel
 from midfold.agent.tools import Tool
 from midfold.agent.turn import Limits
 from midfold.errors import MidfoldError
@@ -100,7 +101,7 @@ class Loop:
 
     def _agent(self) -> Agent[None, str]:
         return Agent(
-            MaskingModel(self.model.model) if self.model.is_hosted else self.model.model,
+            (MaskingModel if self.model.is_hosted else SmallModel)(self.model.model),
             name="analyst",
             instructions=prompts.INSTRUCTIONS,
             tools=[_offered(tool) for tool in self.tools],

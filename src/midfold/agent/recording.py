@@ -77,4 +77,5 @@ def _folds(view: View) -> Iterator[Fold]:
         if action != "whole":
             run = list(group)
             tokens = sum(decision.full_tokens for decision in run)
-            yield Fold(run[0].ref, run[-1].ref, len(run), action, tokens, run[0].reason)
+            reason = next((each for each in run if each.action == action), run[0]).reason
+            yield Fold(run[0].ref, run[-1].ref, len(run), action, tokens, reason)

@@ -4,7 +4,8 @@ It knows the data's own words and no question's wording. It saves the model a ca
 a small model the chance to get them wrong.
 """
 
-from collections import Counter, defaultdict
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import Any
 
 from midfold.agent.briefing import sentences
 from midfold.agent.briefing.attributes import keys_asked_for, occurs, pair, values_of
-from midfold.agent.briefing.summary import Summary
+from midfold.agent.briefing.summary import SAMPLED_SPANS, Summary
 from midfold.agent.checking.ids import Mention, find_span, find_trace, mentions
 from midfold.traces.span import Span
 from midfold.traces.store.base import Group, GroupBy, Selection, SpanStore
@@ -21,8 +22,12 @@ from midfold.traces.wording import counted, duration, quote, word
 
 LONGEST_LIST = 3
 MOST_SUBJECTS = 3
-SAMPLED_SPANS = 3_000
 _COLUMNS: tuple[GroupBy, ...] = ("service", "name", "model", "kind")
+_TERM = re.compile(
+    r'"([^"]{3,80})"|`([^`]{3,80})`'
+    r"|\b((?:[^\W_]+[_./-])+\w{2,}|[A-Z][a-z]+[A-Z]\w+|[A-Z]{5,})"  # a_b, CamelCase, CAPITALS
+)
+_TOKENS = ("input_tokens", "output_tokens")
 # The summary has these right. An attribute of the same name is on some spans only.
 _SUMMARISED = ("error", "model", "input", "output", "duration", "agent", "tool")
 
@@ -51,16 +56,18 @@ class Subject:
 
     def lines(self, length: int) -> Iterator[str]:
         group, title = self.group, f"{self.column} {word(self.group.value or '')}"
-        counts = f"{counted(group.spans, 'span')}, {group.errors:,} failed"
         if group.spans == 1:
             yield from (f"One span has {title}: {sentences.described(s)}." for s in self.slowest)
             return
         total, mean = duration(group.duration_ns), duration(group.duration_ns / group.spans)
-        yield f"With {title}: {counts}, {total} in total, {mean} on average."
+        yield (
+            f"Number of spans with {title}: {group.spans:,}, of which {group.errors:,} failed. "
+            f"They took {total} in total, {mean} on average."
+        )
         if self.names:
             yield f"Their names: {sentences.tally(self.names, length + 1)}."
         slowest = [sentences.timed(span) for span in self.slowest[:length]]
-        yield from sentences.ranked(f"Slowest with {title}:", slowest)
+        yield from sentences.ranked(f"slowest span with {title}", slowest)
         # Of each sort of failure, the quickest: the others are likely to be waiting for it.
         failures = {sentences.failure(span): span for span in self.failed}
         for failure, span in islice(reversed(failures.items()), min(length, 2)):
@@ -84,8 +91,7 @@ class Lookup:
         if not self._ids:
             for subject in self._subjects:
                 yield from subject.lines(length)
-            yield from self._attributes_in_focus(length)
-            yield from self._attributes_overall(length)
+            yield from self._attributes(length)
 
     @cached_property
     def _ids(self) -> list[tuple[Mention, Span | None]]:
@@ -133,15 +139,40 @@ class Lookup:
         if trace_id := find_trace(self._store, mention):
             yield f"About trace {word(trace_id)} alone:"
             yield Summary(self._store.within([trace_id])).text(200 * length)
-        elif holders := self._store.find(Selection(text=mention.word), limit=length):
-            yield from (f"{mention.word} occurs in {sentences.named(span)}." for span in holders)
+        elif holders := list(self._holders(mention.word, length)):
+            yield from holders
         else:
             yield f"There is no span or trace with the id {mention.word}."
+
+    def _attributes(self, length: int) -> Iterator[str]:
+        if self._keys and self._keys[0] in _TOKENS:
+            yield from self._summary.models(
+                length
+            )  # Wrappers repeat counts, and it allows for that.
+            return
+        yield from self._attributes_in_focus(length)
+        yield from self._attributes_overall(length)
+        for term in self._terms:
+            yield from self._holders(term, length)
+
+    @cached_property
+    def _terms(self) -> list[str]:
+        """Quoted phrases and technical words that are not a name or a key."""
+        known = [*self._keys, *(subject.group.value or "" for subject in self._subjects)]
+        terms = (next(filter(None, groups)) for groups in _TERM.findall(self._question))
+        return [each for each in terms if not any(each.lower() in k.lower() for k in known)][:2]
+
+    def _holders(self, term: str, length: int) -> Iterator[str]:
+        selection = Selection(text=term)
+        if spans := self._store.find(selection, limit=length):
+            count = self._store.totals(selection).spans
+            yield f"Number of spans that contain {word(term)}: {count:,}."
+            yield from (f"{sentences.named(span)} contains it." for span in spans)
 
     def _attributes_in_focus(self, length: int) -> Iterator[str]:
         lines: dict[tuple[str, str], str] = {}
         focus = [(label, span, values_of(span)) for label, span in self._focus]
-        known = dict.fromkeys([*(key for _, _, values in focus for key in values), *self._holders])
+        known = dict.fromkeys([*(key for _, _, values in focus for key in values), *self._keys])
         asked = keys_asked_for(self._question, known, loosely=True)
         for label, span, values in focus:
             if keys := [key for key in asked if key in values][:2]:
@@ -164,7 +195,8 @@ class Lookup:
     def _attributes_overall(self, length: int) -> Iterator[str]:
         is_all = self._summary.totals.spans <= SAMPLED_SPANS
         scope = "all spans" if is_all else f"the newest {SAMPLED_SPANS:,} spans"
-        for key, holders in self._holders.items():
+        for key in self._keys:
+            holders = self._summary.values[key]
             counts = Counter(pair(key, value, 80) for value, _ in holders)
             if len(counts) > length and all(type(value) in (int, float) for value, _ in holders):
                 value, span = max(holders, key=lambda holder: holder[0])
@@ -177,13 +209,7 @@ class Lookup:
                 yield f"Over {scope}: {listed}" + (f", and {rest} more." if rest else ".")
 
     @cached_property
-    def _holders(self) -> dict[str, list[tuple[Any, Span]]]:
-        """For each key that the question asks for, its values and the spans that have them."""
-        holders = defaultdict(list)
-        for span in self._store.find(order="newest", limit=SAMPLED_SPANS):
-            for key, value in values_of(span).items():
-                holders[key].append((value, span))
-        keys = keys_asked_for(
-            self._question, sorted(holders.keys() - _SUMMARISED, key=lambda k: (len(k), k))
-        )
-        return {key: holders[key] for key in keys[:1]}
+    def _keys(self) -> list[str]:
+        """The attribute that the question asks for, among those of all spans."""
+        keys = sorted(sorted(self._summary.values.keys() - _SUMMARISED), key=len)
+        return keys_asked_for(self._question, keys)[:1]

@@ -14,7 +14,7 @@ MESSAGE_CHARACTERS = 200
 _CLUES = re.compile(
     r"(?i)(?<!^otel.)status.?code$|^(error|exception)\.(type|message)$|\burl(\.full)?$"
 )
-_PLACES = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
+_PLACES = ("", "second ", "third ", "fourth ", "fifth ")
 
 
 def named(span: Span | Outline) -> str:
@@ -46,16 +46,14 @@ def described(span: Span) -> str:
     return f"{timed(span)} and {failure(span)}" if span.is_error else timed(span)
 
 
-def ranked(heading: str, lines: Sequence[str]) -> list[str]:
-    """Places in words, which is how a follow-up refers to them."""
-    return [heading, *(f"- {place}: {line}" for place, line in zip(_PLACES, lines, strict=False))]
+def ranked(what: str, lines: Sequence[str]) -> list[str]:
+    """Each line says its place in full, which is how a follow-up refers to it."""
+    return [f"The {place}{what}: {line}" for place, line in zip(_PLACES, lines, strict=False)]
 
 
 def tally(groups: Sequence[Group], most: int) -> str:
     counts = [
-        f"{word(group.value or '', 60)} {counted(group.spans, 'span')}"
-        + (f" ({group.errors:,} failed)" if group.errors else "")
-        for group in groups[:most]
+        f"{word(each.value or '', 60)} ({counted(each.spans, 'span')})" for each in groups[:most]
     ]
     return ", ".join(counts) + (f", and {len(groups) - most:,} more" if len(groups) > most else "")
 
