@@ -19,11 +19,10 @@ QUESTION_TOKENS = 64  # Held back, so that probes of one history share one summa
 HEADING = "Summary of the conversation so far:\n"
 PROMPT = (
     "<conversation>\n{text}\n</conversation>\n\n"
-    "An assistant will continue this conversation with your summary in place of it. Keep what "
-    "it may be asked about later: first the user's standing instructions, then every id, code, "
-    "name and label exactly as written, each with what it belongs to. Where something was "
-    "corrected, keep the corrected value. Write terse lines with no preamble, in at most "
-    "{words} words."
+    "Summarise the conversation above as a bulleted list of facts. Do not continue it. Begin with "
+    "the user's standing instructions. Then give one short bullet for each finding, with its ids, "
+    "codes and names exactly as written. Where something was corrected, give the corrected value. "
+    "Use at most {words} words."
 )
 
 
