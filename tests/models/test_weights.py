@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import gguf
 import numpy as np
 import pytest
-from huggingface_hub import constants
 from rich.console import Console
 
 from midfold import home
@@ -47,17 +46,19 @@ def original_files():
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         content = self.server.files.get(self.path, b"")
-        self.send_response(200 if content else 404)
-        self.send_header("Content-Length", str(len(content)))
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        self.send_response(206 if start else 200 if content else 404)
+        self.send_header("Content-Length", str(len(content) - start))
         self.send_header("ETag", hashlib.sha1(content).hexdigest())
-        self.send_header("X-Repo-Commit", "0" * 40)
         self.end_headers()
+        return start
 
     def do_GET(self):
-        self.do_HEAD()
+        start = self.do_HEAD()
         if self.path in self.server.files:
             self.server.downloads.append(self.path)
-            self.wfile.write(self.server.files[self.path])
+            self.server.ranges.append(start)
+            self.wfile.write(self.server.files[self.path][start:][: self.server.cut_after])
 
     def log_message(self, *arguments):
         pass
@@ -67,11 +68,8 @@ class Hub(BaseHTTPRequestHandler):
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.files, server.downloads = original_files(), []
-        url = f"http://127.0.0.1:{server.server_port}"
-        template = url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        server.cut_after, server.ranges = None, []
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setattr(home, "cache_folder", lambda: tmp_path)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -130,6 +128,15 @@ def test_a_hub_without_the_model_is_a_clear_error(hub):
 
 
 def test_offline_mode_is_a_clear_error(hub, monkeypatch):
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(MidfoldError, match="Cannot download Tiny"):
         fetch(TINY, QUIET)
+
+
+def test_a_broken_download_goes_on_where_it_stopped(hub):
+    hub.files["/packer/tiny/resolve/main/tiny.gguf"] = content = bytes(range(250)) * 24
+    hub.cut_after = 1_000
+    with pytest.raises(MidfoldError, match="Cannot download Tiny"):
+        fetch(TINY, QUIET)
+    assert fetch(TINY, QUIET).read_bytes() == content
+    assert hub.ranges == [0, 1_000, 2_000, 3_000, 4_000, 5_000]

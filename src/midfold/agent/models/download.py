@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import httpx2
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.utils.tqdm import tqdm
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
+from midfold.agent.models import hub
 from midfold.agent.models.quantise import quantise
 from midfold.errors import MidfoldError
 
@@ -31,17 +28,9 @@ class Download:
     console: Console
 
     def run(self) -> Path:
-
-        for stale in self.workspace.glob(".cache/**/*.incomplete"):
-            stale.unlink()
         try:
             return self._published() or self._quantised()
-        except (
-            httpx2.HTTPError,
-            HfHubHTTPError,
-            EntryNotFoundError,
-            OfflineModeIsEnabled,
-        ) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise MidfoldError(
                 f"Cannot download {self.name}: {cause}\nCheck the network (HF_ENDPOINT "
@@ -50,33 +39,29 @@ class Download:
 
     def _published(self) -> Path | None:
         """Some mirrors carry only the original."""
-        if not self.published or not _is_offered(*self.published):
+        if not self.published or not (file := hub.find_if_offered(*self.published)):
             return None
-        repository, name = self.published
-        self._download(repository, [name], spare_share=0)
-        return self.workspace / name
+        self._download(self.published[0], [file], spare_share=0)
+        return self.workspace / file.name
 
     def _quantised(self) -> Path:
-
         names = ["config.json", "tokenizer.json", "tokenizer_config.json", *self._shards()]
-        self._download(self.publisher, names, spare_share=QUANTISED_SHARE)
+        files = [hub.find(self.publisher, name) for name in names]
+        self._download(self.publisher, files, spare_share=QUANTISED_SHARE)
         target = self.workspace / "quantised.gguf"
         with self._bar("Quantising to 4 bits") as report:
             quantise(self.workspace, target, report)
         return target
 
     def _shards(self) -> list[str]:
-        if not _is_offered(self.publisher, SHARD_INDEX):
+        if not (index := hub.find_if_offered(self.publisher, SHARD_INDEX)):
             return ["model.safetensors"]
-        index = self._get(self.publisher, SHARD_INDEX, lambda _: None)
-        return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+        shards = json.loads(index.save(self.workspace, lambda _: None).read_bytes())["weight_map"]
+        return sorted({Path(shard).name for shard in shards.values()})
 
-    def _download(self, repository: str, names: list[str], spare_share: float) -> None:
-
-        urls = {name: hf_hub_url(repository, name) for name in names}
-        sizes = {name: get_hf_file_metadata(url).size or 0 for name, url in urls.items()}
-        total = sum(sizes.values())
-        done = sum(size for name, size in sizes.items() if (self.workspace / name).exists())
+    def _download(self, repository: str, files: list[hub.RemoteFile], spare_share: float) -> None:
+        total = sum(file.size for file in files)
+        done = sum(file.received(self.workspace) for file in files)
         self._check_space(total - done + int(total * spare_share))
         self.console.print(
             f"Downloading {self.name} ({_size(total)}) from {repository}, once. "
@@ -90,19 +75,8 @@ class Download:
                 done += received
                 report(min(done, total), total)
 
-            for name in names:
-                self._get(repository, name, advance)
-
-    def _get(self, repository: str, name: str, advance: Callable[[int], None]) -> Path:
-
-        class Relay(tqdm):
-            def __init__(self, *args: Any, **options: Any) -> None:
-                super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
-
-            def update(self, n: float | None = 1) -> None:
-                advance(int(n or 0))
-
-        return Path(hf_hub_download(repository, name, local_dir=self.workspace, tqdm_class=Relay))
+            for file in files:
+                file.save(self.workspace, advance)
 
     def _check_space(self, needed: int) -> None:
         folder = self.workspace.parent
@@ -118,17 +92,6 @@ class Download:
         with Progress(*columns, console=self.console) as progress:
             task = progress.add_task(title, total=None)
             yield lambda done, total: progress.update(task, completed=done, total=total)
-
-
-def _is_offered(repository: str, name: str) -> bool:
-
-    try:
-        get_hf_file_metadata(hf_hub_url(repository, name))
-    except HfHubHTTPError as error:
-        if error.response.status_code in (401, 403, 404):
-            return False
-        raise
-    return True
 
 
 def _size(count: int) -> str:
