@@ -20,6 +20,7 @@ from tests.support.provider import Provider, call
 from tests.support.server import serving
 
 WINDOW = 6_000
+PASTED = "The log said nothing more than this. " * 100  # so that folds come every few turns
 
 
 def ask(server, question):
@@ -41,7 +42,8 @@ def requests_sent(store, home, spans, replicas):
                 step = call("recall", query=f"verdict{number // 5}x")
             cited = spans[number - 1] if number % 5 == 4 else span
             provider.script = [step, f"My verdict{number}x is span {cited.span_id}."]
-            ask(servers[number % replicas], f"Question {number}: what of ticket{number // 3}x?")
+            question = f"Question {number}: what of ticket{number // 3}x? {PASTED}"
+            ask(servers[number % replicas], question)
         assert not provider.invalid, provider.invalid
         return [request.body for request in provider.requests]
 

@@ -85,6 +85,6 @@ print(*database.read("SELECT pg_backend_pid()")[0], flush=True)
 
 
 def test_two_servers_that_take_turns_send_the_requests_of_one(postgres):
-    alone, together = postgres_replicas.run(postgres, turns=12)
+    alone, together = postgres_replicas.run(postgres, turns=7)
     assert together == alone
     assert postgres_replicas.count_folds(alone) > 0
