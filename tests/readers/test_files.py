@@ -71,7 +71,10 @@ def test_spreadsheet_variants(text):
         "Sun, 15 Jun 2025 15:06:40 GMT",
         "Sun Jun 15 2025 17:06:40 GMT+0200 (Central European Summer Time)",
         "2025-06-15 17:06:40 +0200 CEST",
+        "2025-06-15 17:06:40 UTC+02:00",
+        "15 Jun 2025 10:06:40 GMT -0500",
         "45823.6296296296",
+        "1750000000,0",
         "1750000000000",
     ],
 )
@@ -116,6 +119,12 @@ def test_a_line_that_is_cut_off_is_named_and_the_rest_import(cut):
 def test_a_csv_row_that_is_cut_off_is_named():
     result = read(CSV + 'chat,"LL')
     assert (len(result.spans), result.problems) == (1, [(3, "a row that is cut off")])
+
+
+def test_the_rows_that_a_stray_quote_takes_are_named():
+    row = "t,s,1750000000\n"
+    result = read(f'trace_id,span_id,start_time\n{row}"{row}{row}{row}')
+    assert result.problems == [(3, "a row that is cut off, and all to line 5")]
 
 
 def test_logs_and_metrics_among_spans_are_counted():

@@ -1,5 +1,6 @@
 """The one place where what a reader found becomes a valid row."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from midfold.traces.readers.values import first, to_json, to_text, well_formed
 from midfold.traces.span import Span
 
 _ROLES = ("internal", "internal", "server", "client", "producer", "consumer")  # by OTLP's numbers
+_FAILED = re.compile(r"(?i)(?<!no)(?<!no[_ ])error$|^fail(?:ed|ure)?$")
 _YEAR_2001 = 10**18
 _END_OF_TIME = 2**63
 
@@ -80,8 +82,8 @@ def event(name: Any, time_ns: int | None, attributes: Record) -> Record:
 
 
 def is_error_code(code: Any) -> bool:
-    """OpenTelemetry's status as a number, or as ERROR, STATUS_CODE_ERROR or StatusCode.ERROR."""
-    return code in (2, "2") or (isinstance(code, str) and code.upper().endswith("ERROR"))
+    """OpenTelemetry's status as a number, or a word: STATUS_CODE_ERROR, Error, failed."""
+    return code in (2, "2") or (isinstance(code, str) and bool(_FAILED.search(code)))
 
 
 def scope_attributes(name: Any, version: Any, attributes: Record) -> Record:

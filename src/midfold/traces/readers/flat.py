@@ -30,6 +30,7 @@ from midfold.traces.readers.values import first, flattened, to_text
 from midfold.traces.span import Span
 
 _CONTEXT = ("context", "spancontext")
+_SCOPE = ("instrumentationscope", "instrumentationlibrary", "scope")
 _TRACE_ID = ("traceid", "contexttraceid")
 _SPAN_ID = ("spanid", "contextspanid", "id")
 _START_NS = ("starttimeunixnano", "startns", "starttimens")
@@ -43,7 +44,9 @@ _DURATIONS = {
     ("durations", "durationseconds"): SECOND,
 }
 _ISO_DURATION = re.compile(r"PT(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
-_CODE = re.compile(r"(?i)^[012]$|(?:ok|unset|error)$")
+_CODE = re.compile(r"(?i)[012]|(?:status_?code[._]?)?(?:ok|unset|error)")
+_YES = ("true", "t", "yes", "y", "1", "1.0")
+_NO = ("false", "f", "no", "n", "0", "0.0", "none", "null", "[]", "{}")
 _CHILDREN = ("childspans", "children")
 
 
@@ -52,23 +55,25 @@ def matches(record: Record) -> bool:
     has_ids = fields.has(*_CONTEXT) or (fields.has(*_TRACE_ID) and fields.has(*_SPAN_ID))
     # A log record has ids and a timestamp too, but no extent.
     has_extent = fields.has(*_END, *_END_NS, "duration", *chain(*_DURATIONS))
-    has_start = fields.has(*_START, *_START_NS) or (fields.has("timestamp") and has_extent)
+    has_start = names_its_start(fields) or (fields.has("timestamp") and has_extent)
     return has_ids and has_start
+
+
+def names_its_start(fields: Fields) -> bool:
+    return fields.has(*_START, *_START_NS)
 
 
 def read(record: Record, skip: Skip) -> Iterator[Span]:
     family = [record]
     for member in family:  # It grows as children are found.
-        children = Fields(member).get(*_CHILDREN)
-        if isinstance(children, list):
-            family += [child for child in children if isinstance(child, dict)]
+        family += _take_records(Fields(member), *_CHILDREN)
     return each(family, read_span, skip)
 
 
 def read_span(record: Record) -> Span:
     fields = Fields(record)
-    fields.take(*_CHILDREN)
-    context = _nested(fields.take(*_CONTEXT))
+    _take_records(fields, *_CHILDREN)
+    context = _take_object(fields, _CONTEXT, holding=("traceid", "spanid"))
     start_ns, end_ns = _times(fields)
     is_error, message = _status(fields)
     role, kind = _role_and_kind(fields)
@@ -82,7 +87,7 @@ def read_span(record: Record) -> Span:
         end_ns=end_ns,
         is_error=is_error,
         message=message,
-        events=[_event(item) for item in structured(fields.take("events", "spanevents")) or ()],
+        events=[_event(item) for item in _take_records(fields, "events", "spanevents")],
         resource=_resource(fields),
         stated=Meaning(
             kind,
@@ -96,14 +101,29 @@ def read_span(record: Record) -> Span:
     )
 
 
-def _nested(value: Any) -> Fields:
-    value = structured(value)
-    return Fields(value if isinstance(value, dict) else {})
+def _take_object(fields: Fields, names: tuple[str, ...], holding: tuple[str, ...]) -> Fields:
+    """A field of the user's own that has such a name is left, to be an attribute."""
+    value = structured(fields.get(*names))
+    if not (isinstance(value, dict) and Fields(value).has(*holding)):
+        return Fields({})
+    fields.take(*names)
+    return Fields(value)
+
+
+def _take_records(fields: Fields, *names: str) -> list[Record]:
+    """Anything but a list of objects, one that was cut short too, is left to be an attribute."""
+    value = structured(fields.get(*names))
+    if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
+        return []
+    fields.take(*names)
+    return value
 
 
 def _parent_id(fields: Fields) -> str:
     parent = structured(fields.take("parentspanid", "parentid", "parent", "parentspancontext"))
-    return ids.span_id(Fields(parent).get("spanid") if isinstance(parent, dict) else parent)
+    if isinstance(parent, dict):
+        parent = Fields(parent).get("spanid")
+    return "" if parent in ("None", "null") else ids.span_id(parent)
 
 
 def _times(fields: Fields) -> tuple[int | None, int | None]:
@@ -136,15 +156,18 @@ def _duration(fields: Fields, start: Any) -> int | None:
 
 def _status(fields: Fields) -> tuple[bool, Any]:
     """A status that is not OpenTelemetry's, such as HTTP's, is left to be an attribute."""
-    codes = [fields.take(n) for n in ("status", "statuscode") if _CODE.search(str(fields.get(n)))]
+    codes = [
+        fields.take(name) if _CODE.fullmatch(str(fields.get(name))) else fields.get(name)
+        for name in ("status", "statuscode")
+    ]
     message = fields.take("statusmessage", "statusdescription")
     if isinstance(status := structured(fields.get("status")), dict):
         fields.take("status")
         codes.append(Fields(status).get("code", "statuscode"))
         message = Fields(status).get("message", "description") or message
     error = fields.take("iserror") or fields.get("error")
-    is_flagged = bool(error) and str(error).lower() not in ("false", "0", "none")
-    if is_flagged and str(error).lower() not in ("true", "1"):
+    is_flagged = bool(error) and str(error).lower() not in _NO
+    if is_flagged and str(error).lower() not in _YES:
         message = message or error
     return is_flagged or any(map(is_error_code, codes)), message
 
@@ -161,12 +184,11 @@ def _role_and_kind(fields: Fields) -> tuple[Any, str | None]:
 
 def _event(item: Record) -> Record:
     fields = Fields(item)
-    time_ns = nanoseconds(fields.get("timeunixnano", "timens"))
-    return event(
-        fields.get("name", "eventname"),
-        time_ns or instant(fields.get("timestamp", "time")),
-        _attributes(fields.get("attributes")),
-    )
+    name, attributes = fields.take("name", "eventname"), _attributes(fields.take("attributes"))
+    time_ns = nanoseconds(fields.take("timeunixnano", "timens"))
+    time_ns = time_ns or instant(fields.take("timestamp", "time"))
+    fields.take("droppedattributescount", "droppedattributecount")
+    return event(name, time_ns, fields.rest() | attributes)
 
 
 def _resource(fields: Fields) -> Resource:
@@ -180,7 +202,7 @@ def _resource(fields: Fields) -> Resource:
 
 
 def _all_attributes(fields: Fields) -> Record:
-    scope = _nested(fields.take("scope", "instrumentationscope", "instrumentationlibrary"))
+    scope = _take_object(fields, _SCOPE, holding=("name",))
     attributes = scope_attributes(
         scope.get("name") or fields.take("scopename"),
         scope.get("version") or fields.take("scopeversion"),

@@ -15,7 +15,9 @@ _TAG_VALUES = ("value", "vStr", "vBool", "vInt64", "vFloat64", "vBinary")  # The
 
 
 def matches(record: Record) -> bool:
-    is_span = "operationName" in record and not record.keys().isdisjoint(("spanID", "process"))
+    """A row that names its own service is a flat one, as in Grafana's table of a trace."""
+    is_bare = "spanID" in record and record.keys().isdisjoint(("serviceName", "service"))
+    is_span = "operationName" in record and (is_bare or "process" in record)
     return is_span or ("processes" in record and "spans" in record)
 
 
@@ -95,7 +97,8 @@ def _tags(record: Record, field: str = "tags") -> Record:
     if not isinstance(tags, dict):
         tags = {str(tag["key"]): first(tag, _TAG_VALUES, "") for tag in tags}
     # Elasticsearch storage can keep tags as fields, with "@" for each dot.
-    return tags | {key.replace("@", "."): value for key, value in record.get("tag", {}).items()}
+    as_fields = record.get("tag") or {}
+    return tags | {key.replace("@", "."): value for key, value in as_fields.items()}
 
 
 def _resource(process: Record) -> Resource:

@@ -14,6 +14,11 @@ from midfold.traces.readers.values import as_record, decoded, flattened, other_f
 from midfold.traces.span import Span
 
 _PARENT = "parentobservationid"
+# A flat span may have an id and a type too, but an observation has none of these.
+_FOREIGN = (
+    *("spanid", "parent", "parentid", "parentspanid", "attributes", "service", "servicename"),
+    *("status", "statuscode", "error", "iserror", "duration", "durationms", "durationns"),
+)
 
 
 def matches(record: Record) -> bool:
@@ -24,9 +29,7 @@ def matches(record: Record) -> bool:
 
 def _is_observation(record: Record) -> bool:
     fields = Fields(record)
-    is_typed = fields.has("type") and not fields.has(
-        "spanid", "parentid", "parentspanid", "attributes"
-    )
+    is_typed = fields.has("type") and not fields.has(*_FOREIGN)
     has_ids = fields.has("id") and fields.has("traceid")
     return has_ids and fields.has("starttime") and (is_typed or fields.has(_PARENT))
 

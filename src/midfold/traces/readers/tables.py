@@ -58,7 +58,9 @@ def csv_rows(text: TextIO, header: Header, place: Place) -> Iterator[Record]:
             return
         except csv.Error as error:
             is_cut = "end of data" in str(error)
-            place.skip("a row that is cut off" if is_cut else f"not valid CSV ({error})")
+            reason = "a row that is cut off" if is_cut else f"not valid CSV ({error})"
+            last = header.line + reader.line_num  # A stray quote takes the next rows with it.
+            place.skip(f"{reason}, and all to line {last}" if last > place.line else reason)
             continue
         if not "".join(cells).strip() or cells == header.columns:
             continue

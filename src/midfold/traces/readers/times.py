@@ -16,6 +16,8 @@ _ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+1\d")
 _SPREADSHEET_DAYS = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")
 _DAYS_BEFORE_1970 = 25_569
 _ZONE_AFTER_OFFSET = re.compile(r"(?<=[+-]\d{4}) (?:[A-Z]+|\(.*)$")  # as Go and JavaScript print
+_NAME_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)")  # With it, dateutil flips the sign.
+_COUNT_WITH_COMMA = re.compile(r"\d{9,},\d+")
 _ADVICE = "write times as 2025-12-31 23:59:59.999"
 _BEYOND_MICROSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
 
@@ -53,6 +55,8 @@ def instant(value: Any) -> int | None:
     if isinstance(value, str) and _SPREADSHEET_DAYS.fullmatch(value):
         days = Decimal(value.replace(",", ".")) - _DAYS_BEFORE_1970
         return round(days * 86_400_000) * MILLISECOND
+    if isinstance(value, str) and _COUNT_WITH_COMMA.fullmatch(value):
+        value = value.replace(",", ".")
     if unit := unit_of(value):
         return nanoseconds(value, unit)
     return _from_text(str(value).strip())
@@ -81,7 +85,7 @@ def _from_other_spelling(text: str) -> datetime:
     """Read it both ways round, and against two defaults: only a whole, plain date agrees."""
     from dateutil import parser
 
-    spelling = _ZONE_AFTER_OFFSET.sub("", text[:80]).replace("GMT+", "+").replace("GMT-", "-")
+    spelling = _NAME_BEFORE_OFFSET.sub("", _ZONE_AFTER_OFFSET.sub("", text[:80]))
     is_year_first, has_points = re.match(r"\d{4}", text), re.match(r"\d\d?\.\d\d?\.", text)
     orders = (False,) if is_year_first else (True,) if has_points else (False, True)
     try:

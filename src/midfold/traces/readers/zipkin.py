@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from midfold.traces.readers import ids
+from midfold.traces.readers import flat, ids
 from midfold.traces.readers.build import Resource, build_span, event, is_error_code
+from midfold.traces.readers.fields import Fields
 from midfold.traces.readers.problems import Record, Skip, each
 from midfold.traces.readers.times import MICROSECOND, nanoseconds
 from midfold.traces.readers.values import first, flattened, other_fields
@@ -13,6 +14,8 @@ from midfold.traces.span import Span
 _REMEMBERED = 200_000
 _FIELDS = {"localEndpoint", "remoteEndpoint", "annotations", "binaryAnnotations", "tags"}
 _FIELDS |= {"traceId", "id", "parentId", "name", "kind", "timestamp", "duration"}
+# Flat span lists and Langfuse's scores may spell their ids as Zipkin does.
+_FOREIGN = ("attributes", "spanid", "endtime", "durationms", "datatype")
 # In v1, a span's kind and times are told by the annotations that open and close it.
 _V1_HALVES = {
     "CLIENT": ("cs", "cr"),
@@ -25,8 +28,10 @@ _V1_ADDRESSES = {"CLIENT": "sa", "SERVER": "ca", "PRODUCER": "ma", "CONSUMER": "
 
 
 def matches(record: Record) -> bool:
-    is_foreign = not record.keys().isdisjoint(("attributes", "startTime", "dataType"))
-    return "traceId" in record and "id" in record and not is_foreign
+    if "traceId" not in record or "id" not in record:
+        return False
+    fields = Fields(record)
+    return not (flat.names_its_start(fields) or fields.has(*_FOREIGN))
 
 
 class Spans:
