@@ -3,22 +3,22 @@
 import gzip
 import json
 import os
-import subprocess
 
 import pytest
 from typer.testing import CliRunner
 
 from midfold.cli.import_ import app
 from midfold.traces.importing import NothingImported, import_paths
+from midfold.traces.pull.server import PullError, Server
 from midfold.traces.store import open_spans
 from tests.readers import samples as s
 from tests.readers import servers
 from tests.readers.reading import TRACE, lines
-from tests.support.cli import MIDFOLD, midfold
+from tests.support.cli import midfold
 
 
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
+def run(*arguments, **options):
+    return CliRunner().invoke(app, list(map(str, arguments)), **options)
 
 
 @pytest.fixture
@@ -55,6 +55,13 @@ def test_a_trace_in_two_paths_is_counted_once(folder):
     assert json.loads(run(folder / "a.json", folder / "deep", "--json").stdout)["traces"] == 1
 
 
+def test_a_linked_folder_is_read_and_a_circle_of_links_once(folder):
+    (folder / "links").mkdir()
+    (folder / "links" / "there").symlink_to(folder / "deep")
+    (folder / "deep" / "back").symlink_to(folder / "links")
+    assert run(folder / "links").stdout == "Imported 1 span in 1 trace, with 1 error.\n"
+
+
 def test_progress_runs_to_the_size_of_the_files(folder):
     steps, size = [], (folder / "a.json").stat().st_size
     with open_spans() as store:
@@ -64,8 +71,7 @@ def test_progress_runs_to_the_size_of_the_files(folder):
 
 
 def test_compressed_protobuf_comes_through_stdin():
-    command = [*MIDFOLD, "import", "-", "--json"]
-    result = subprocess.run(command, input=gzip.compress(s.protobuf()), capture_output=True)
+    result = run("-", "--json", input=gzip.compress(s.protobuf()))
     assert json.loads(result.stdout)["spans"] == 1
 
 
@@ -108,3 +114,14 @@ def test_wrong_usage_is_refused_before_any_request(options):
 
 def test_a_time_range_is_not_silently_ignored_for_files(folder):
     assert "for URLs only" in run(folder, "--since", "1h").stderr
+
+
+def test_nor_for_the_url_of_a_file():
+    with servers.serving(lambda *request: s.otlp()) as url:
+        assert "read whole" in run(f"{url}/export.json", "--since", "1h").stderr
+
+
+@pytest.mark.parametrize("url", ["http://127.0..1", "http://127.0.0.1/a?b=\x01"])
+def test_a_url_that_cannot_be_sent_is_refused(url):
+    with pytest.raises(PullError, match="not valid"):
+        Server(url, {}, print, print)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from midfold.cli.main import app
 from midfold.errors import MidfoldError
 from midfold.traces.store import open_spans
+from tests.readers import samples
 from tests.span_store.backends import SAMPLE, span
 from tests.support.cli import midfold
 
@@ -29,6 +30,12 @@ def test_json_keeps_columns_that_share_a_name():
     assert json.loads(run("sql", "-", "--json", input=query).stdout) == [
         {"id": "b1", "id_1": "bb22"}
     ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_query_on_stdin_may_be_saved_as_windows_does(encoding):
+    result = run("sql", "-", "--json", input="SELECT 'où' AS word".encode(encoding))
+    assert json.loads(result.stdout) == [{"word": "où"}]
 
 
 def test_a_table_shows_span_text_as_text():
@@ -66,3 +73,21 @@ def test_prune_by_a_folder_above_the_import(tmp_path, monkeypatch):
         with pytest.raises(MidfoldError, match="Nothing was imported from"):
             run("prune", "--import", unknown)
     assert run("prune", "--import", "exports").stdout == "Deleted 4 spans of 3 traces.\n"
+
+
+def test_pruning_a_folder_spares_what_was_imported_from_beside_it(tmp_path, monkeypatch):
+    (tmp_path / "beside.json").write_text(json.dumps(samples.flat()))
+    (tmp_path / "exports").mkdir()
+    monkeypatch.chdir(tmp_path / "exports")
+    run("import", "../beside.json")
+    assert run("prune", "--import", ".").stdout == "Deleted 4 spans of 3 traces.\n"
+    assert run("prune", "--import", "../beside.json").stdout == "Deleted 1 span of 1 trace.\n"
+
+
+def test_prune_takes_a_url_as_it_was_typed_and_never_shows_its_password():
+    with open_spans() as store:
+        store.add([span("pulled")], source="http://localhost:6006")
+    typed = "http://me:hunter2@localhost:6006/"
+    assert run("prune", "--import", typed).stdout == "Deleted 1 span of 1 trace.\n"
+    with pytest.raises(MidfoldError, match="from 'http://localhost:6006'"):
+        run("prune", "--import", typed)

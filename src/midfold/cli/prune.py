@@ -14,6 +14,7 @@ from midfold.cli.import_ import time_named
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, err, out, print_json, printable
 from midfold.errors import MidfoldError
+from midfold.traces.importing import is_url, source_name
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import Source
 from midfold.traces.wording import counted
@@ -58,8 +59,9 @@ def matching(sources: list[Source], imports: list[str]) -> set[str]:
     for wanted in imports:
         found = {source.name for source in sources if is_from(source.name, wanted)}
         if not found:
+            shown = source_name(wanted) if is_url(wanted) else wanted
             raise MidfoldError(
-                f"Nothing was imported from {wanted!r}. `midfold prune` lists the imports."
+                f"Nothing was imported from {shown!r}. `midfold prune` lists the imports."
             )
         names |= found
     return names
@@ -68,8 +70,11 @@ def matching(sources: list[Source], imports: list[str]) -> set[str]:
 def is_from(source: str, wanted: str) -> bool:
     if source == wanted or not wanted:  # An unset shell variable must not mean this folder.
         return source == wanted
+    if is_url(wanted):
+        return source == source_name(wanted)
     path = Path(wanted).expanduser()
-    return any(Path(source).is_relative_to(place) for place in (path.absolute(), path.resolve()))
+    places = (source_name(str(path)), path.resolve())
+    return any(Path(source).is_relative_to(place) for place in places)
 
 
 def print_sources(sources: list[Source], as_json: bool) -> None:

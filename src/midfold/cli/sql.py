@@ -11,6 +11,7 @@ from rich.text import Text
 
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, out, print_json, printable, warn
+from midfold.traces.readers import streams
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import Table
 
@@ -32,7 +33,7 @@ def sql(
     midfold sql "SELECT name, count(*) FROM spans WHERE is_error GROUP BY name"
     """
     if query == "-":
-        query = sys.stdin.read()
+        query = streams.decode(streams.counted(sys.stdin.buffer)).read()
     with open_spans() as store:
         result = store.query(query, max_rows=None if as_json else SHOWN_ROWS)
     if as_json:

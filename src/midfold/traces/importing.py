@@ -71,6 +71,15 @@ def is_url(path: str) -> bool:
     return path.lower().startswith(("http://", "https://"))
 
 
+def source_name(path: str) -> str:
+    """What the store calls an import: a URL with no secret in it, or a path with no ".." in it."""
+    if is_url(path):
+        from midfold.traces.pull.server import public
+
+        return public(path)
+    return "stdin" if path == STDIN else os.path.abspath(path)  # noqa: PTH100 (pathlib keeps "..")
+
+
 class _Reading:
     """One pass over some paths, which tallies the bytes and traces read and all that is skipped."""
 
@@ -85,20 +94,19 @@ class _Reading:
         """Its name in the store, and its spans, which are not read until they are asked for."""
         if is_url(path):
             from midfold.traces.pull.pulling import pull
-            from midfold.traces.pull.server import public
 
             self._sizes.append(None)
             place = Place()
             spans = pull(path, self._query, place, self._warn, self._advance)
-            return public(path), self._reported(public(path), spans, place)
+            return source_name(path), self._reported(source_name(path), spans, place)
         if path == STDIN:
             self._sizes.append(None)
             place = Place()
             spans = read_file(sys.stdin.buffer, place, self._advance)
-            return "stdin", self._reported("stdin", spans, place)
+            return source_name(path), self._reported(source_name(path), spans, place)
         files = list(self._files_in(path))
         self._sizes += map(_size, files)
-        return str(Path(path).absolute()), (span for file in files for span in self._file(file))
+        return source_name(path), (span for file in files for span in self._file(file))
 
     def noted(self, spans: Iterable[Span]) -> Iterator[Span]:
         for span in spans:
@@ -109,7 +117,12 @@ class _Reading:
         if not os.path.isdir(path):  # noqa: PTH112 (to pathlib, "" is this folder)
             yield Path(path)
             return
-        for folder, folders, names in os.walk(path, onerror=self._unopened):
+        walked: set[Path] = set()
+        for folder, folders, names in os.walk(path, onerror=self._unopened, followlinks=True):
+            if (real := Path(folder).resolve()) in walked:  # Links may go round in a circle.
+                folders.clear()
+                continue
+            walked.add(real)
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
             yield from (file for file in files if _size(file) is not None)  # A pipe would block.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from midfold.traces.pull import jaeger, langfuse, phoenix, tempo
-from midfold.traces.pull.query import Query
+from midfold.traces.pull.query import EVERYTHING, Query
 from midfold.traces.pull.server import PullError, Reply, Server
 from midfold.traces.readers.files import read_file
 from midfold.traces.readers.problems import MALFORMED, Place, Skip, explain
@@ -47,6 +47,8 @@ def pull(
     """The URL is a server's own, or else that of one reply or file."""
     with closing(Server(url, query.headers, notify, advance)) as server:
         if urlsplit(server.base).path and _is_export(reply := server.as_given()):
+            if replace(query, headers={}) != EVERYTHING:
+                notify(f"{server.base} is one file, so it is read whole, whatever the filters.")
             yield from read_file(io.BytesIO(reply.body), place)
             return
         if page := _LIST_PAGE.search(urlsplit(server.base).path):

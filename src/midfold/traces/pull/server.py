@@ -60,7 +60,8 @@ class Server:
             self._set_header(name, value)
         try:
             parts = urlsplit(url)
-            is_sound = httpx2.URL(self.base).host and parts.port != 0 and "@" not in parts.path
+            host = httpx2.URL(f"{self.base}?{parts.query}").host
+            is_sound = host.encode("idna") and parts.port != 0 and "@" not in parts.path
         except (ValueError, httpx2.InvalidURL):
             is_sound = False
         if not is_sound or "@" in parts.query + parts.fragment:
