@@ -3,7 +3,7 @@
 python benchmarks/subagents_local.py search|augment scripted|free|alone [SPANS] [SEED]
 
 scripted: the main agent's first call is given, which measures the specialist and the report.
-free:     the model chooses its own calls.
+free:     the model chooses its own calls. If it starts no specialist, `scripted` follows.
 alone:    the same question, with no subagent on offer.
 """
 
@@ -15,7 +15,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
-from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.wrapper import WrapperModel
 
 from midfold import home
@@ -51,14 +51,16 @@ TASKS = {
 
 
 class FirstCallGiven(WrapperModel):
+    """Until the call is made, it also says "no" when asked whether the data suffices."""
+
     def __init__(self, model, call):
         super().__init__(model)
         self.calls = [call]
 
-    async def request(self, *arguments):
-        return (
-            ModelResponse([self.calls.pop()]) if self.calls else await super().request(*arguments)
-        )
+    async def request(self, messages, settings, parameters):
+        if not self.calls:
+            return await super().request(messages, settings, parameters)
+        return ModelResponse([self.calls.pop() if parameters.function_tools else TextPart("no")])
 
 
 class Alone(Analyst):
@@ -94,6 +96,17 @@ def show(event):
         print(f"called {event.name} {event.arguments}", flush=True)
 
 
+def ask(analyst, question, truth):
+    started = time.perf_counter()
+    answer = asyncio.run(analyst.ask(question, show))
+    print(f"{answer.text}\n{time.perf_counter() - started:.0f} s")
+    history = transcript.history(analyst.conversations.turns(analyst.name))
+    peak = max(said.usage.input_tokens for said in history if said.kind == "response")
+    print(f"Main conversation's peak: {peak} tokens. Subagents: {answer.subagent_usage}")
+    print(f"The answer cites spans that are truly: {[truth.get(it) for it in answer.citations]}")
+    print_scores(truth, {label.span_id: label.value for label in analyst.spans.annotations()})
+
+
 def main(task, mode, count=60, seed=1):
     question, *call = TASKS[task]
     generated, truth = examples(task, int(count), int(seed))
@@ -103,19 +116,13 @@ def main(task, mode, count=60, seed=1):
         closing(open_database(home.store_location())) as database,
     ):
         spans.add(generated, source="benchmark")
-        if mode == "scripted":
-            model = replace(model, model=FirstCallGiven(model.model, ToolCallPart(*call)))
-        analyst = (Alone if mode == "alone" else Analyst)(Workspace(model, spans, database))
-        started = time.perf_counter()
-        answer = asyncio.run(analyst.ask(question, show))
-        print(f"{answer.text}\n{time.perf_counter() - started:.0f} s")
-        history = transcript.history(analyst.conversations.turns(analyst.name))
-        peak = max(said.usage.input_tokens for said in history if said.kind == "response")
-        print(f"Main conversation's peak: {peak} tokens. Subagents: {answer.subagent_usage}")
-        labels = {label.span_id: label.value for label in spans.annotations()}
-        if task == "search" and not labels:
-            labels = dict.fromkeys(answer.citations, "yes")
-        print_scores(truth, labels)
+        workspace = Workspace(model, spans, database)
+        if mode != "scripted":
+            ask((Alone if mode == "alone" else Analyst)(workspace), question, truth)
+        if mode != "alone" and not spans.annotations():
+            print("With the first call given:")
+            given = replace(model, model=FirstCallGiven(model.model, ToolCallPart(*call)))
+            ask(Analyst(replace(workspace, model=given)), question, truth)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ class Specialists:
     team: Team
 
     async def search(self, question: str, where: str = "", read: Part = "all") -> str:
-        asked = Question(f"Does it match this search? {question}", (YES, NO))
+        asked = Question(question, (YES, NO))
         digest = hashlib.sha256(f"{self.team.model.name} {read} {question}".encode()).hexdigest()
         checker = Checker(self.team.analyst.spans, self.team.analyst.spans)
 
