@@ -64,8 +64,12 @@ def readable(value: Any) -> str:
 
 
 def _role(message: Record) -> str | None:
+    """An account has a role too, but no content. Only an assistant may just call tools."""
     role = message.get("role") or (message.get("type") in _TYPES_AS_ROLES and message["type"])
-    return _ROLES.get(role.lower(), role.lower()) if isinstance(role, str) else None
+    if not isinstance(role, str):
+        return None
+    role = _ROLES.get(role.lower(), role.lower())
+    return role if role == "assistant" or "content" in message or "parts" in message else None
 
 
 def _system(request: Record) -> list[Said]:

@@ -61,8 +61,7 @@ class Run:
 
     async def _answer(self) -> None:
         analyst = await self._prepare()
-        with suppress(MidfoldError):  # The analyst saves it with the turn.
-            await analyst.ask(self._question, lambda event: self._say(as_json(event)), stream=True)
+        await analyst.ask(self._question, lambda event: self._say(as_json(event)), stream=True)
 
     async def _prepare(self) -> "Analyst":
         """A question that never reaches the analyst is saved all the same."""
@@ -94,7 +93,8 @@ class Run:
                 if not await run_in_threadpool(leases.renew, self._lease):
                     answering.cancel()
         error = None if answering.cancelled() else answering.exception()
-        if error and not isinstance(error, MidfoldError):
-            logger.error("A question failed.", exc_info=error)
+        if error:
+            is_expected = isinstance(error, MidfoldError)
+            logger.error("A question failed: %s", error, exc_info=None if is_expected else error)
         with suppress(MidfoldError):  # It will expire.
             await run_in_threadpool(leases.release, self._lease)

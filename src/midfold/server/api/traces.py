@@ -17,7 +17,7 @@ from midfold.traces.analysis.errors import cascades
 from midfold.traces.analysis.lookup import Target, load_tree, resolve
 from midfold.traces.analysis.timing import critical_path, self_time
 from midfold.traces.span import Span
-from midfold.traces.store.base import Selection, Totals, TraceSummary
+from midfold.traces.store.base import Selection, Totals
 
 Json = dict[str, Any]
 
@@ -70,7 +70,7 @@ class Traces:
     def traces(self, request: Request) -> Json:
         selection = self._selection(request)
         order = one_of(request, "order", ("newest", "earliest", "slowest", "most_tokens"))
-        page: list[TraceSummary] = self._store.traces(
+        page = self._store.traces(
             selection, order=order, limit=TRACES_PAGE, offset=number(request, "offset")
         )
         return {"traces": page, "total": self._store.totals(selection).traces}

@@ -7,6 +7,7 @@ const listeners = [];
 
 export const address = () => Object.fromEntries(new URLSearchParams(location.search));
 
+/** The listener also learns whether the user jumped there, by a link or with Back. */
 export function onAddress(listener) {
   listeners.push(listener);
   listener(address());
@@ -17,7 +18,7 @@ export function change(parts, { replace = false } = {}) {
   const href = hrefOf({ ...address(), ...parts });
   if (href === hrefOf(address())) return;
   history[replace ? "replaceState" : "pushState"](null, "", href);
-  announce();
+  announce(!replace);
 }
 
 /** The changes that lead to another view, with the same conversation beside it. */
@@ -44,8 +45,8 @@ function hrefOf(parts) {
   return query ? `?${query}` : "./";
 }
 
-function announce() {
-  for (const listener of listeners) listener(address());
+function announce(isJump) {
+  for (const listener of listeners) listener(address(), isJump);
 }
 
-addEventListener("popstate", announce);
+addEventListener("popstate", () => announce(true));

@@ -43,6 +43,8 @@ async function send(path, query, options) {
   });
   if (response.ok) return response;
   const { message } = await response.json().catch(() => ({}));
-  const error = new Error(message ?? `The server failed with status ${response.status}. See its log.`);
+  const error = new Error(
+    message ?? `The server failed with status ${response.status}. See its log.`,
+  );
   throw Object.assign(error, { isRefusal: response.status < 500 });
 }

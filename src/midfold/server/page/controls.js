@@ -39,7 +39,11 @@ export const button = (selector, onclick, ...label) =>
   h(`button${selector}`, { type: "button", onclick }, label);
 
 export const iconButton = (name, label, onclick) =>
-  h("button.quiet.square", { type: "button", title: label, "aria-label": label, onclick }, icon(name));
+  h(
+    "button.quiet.square",
+    { type: "button", title: label, "aria-label": label, onclick },
+    icon(name),
+  );
 
 export function searchBox(label, value, onSearch) {
   const input = h("input", { type: "search", placeholder: label, "aria-label": label, value });
@@ -50,7 +54,9 @@ export function searchBox(label, value, onSearch) {
 
 /** `options` are pairs of a value and its label. */
 export function select(label, options, chosen, onChoose) {
-  const items = options.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+  const items = options.map(([value, text]) =>
+    h("option", { value, selected: value === chosen }, text),
+  );
   const onchange = (event) => onChoose(event.target.value);
   return h("select", { "aria-label": label, onchange }, items);
 }

@@ -22,7 +22,11 @@ export function sheet(selector, title, ...content) {
   const dialog = h(
     `dialog${selector}`,
     { "aria-label": title, closedby: "any", onclose: () => dialog.remove() },
-    h("header", h("h2", title), iconButton("close", "Close", () => dialog.close())),
+    h(
+      "header",
+      h("h2", title),
+      iconButton("close", "Close", () => dialog.close()),
+    ),
     h(".sheet", content),
   );
   document.body.append(dialog);

@@ -16,7 +16,8 @@ export const number = (value) => grouped.format(value);
 
 export const compact = (value) => short.format(value).replace("K", "k");
 
-export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+export const counted = (count, one, many = `${one}s`) =>
+  `${number(count)} ${count === 1 ? one : many}`;
 
 export function duration(ns, digits = 3) {
   const [size, unit] = UNITS.find(([size]) => Math.abs(ns) >= size) ?? [1, "ns"];
@@ -26,7 +27,10 @@ export function duration(ns, digits = 3) {
 export function moment(milliseconds, { seconds = false } = {}) {
   const date = new Date(milliseconds);
   const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return date.toLocaleString([], { ...DAY, year, ...CLOCK, second: seconds ? "2-digit" : undefined });
+  return date.toLocaleString([], {
+    ...DAY,
+    year,
+    ...CLOCK,
+    second: seconds ? "2-digit" : undefined,
+  });
 }
-
-export const shortId = (id) => (id.length > 18 ? `${id.slice(0, 12)}…` : id);

@@ -1,6 +1,5 @@
 // Imports files that are dropped on the page or picked, and the demo traces.
 
-import { change, place } from "./address.js";
 import { post } from "./api.js";
 import { spinner } from "./controls.js";
 import { complain, notify } from "./dialogs.js";
@@ -10,7 +9,11 @@ import { counted } from "./format.js";
 export const importDemo = () => bringIn("the demo traces", () => post("demo"));
 
 export function pickFiles() {
-  const input = h("input", { type: "file", multiple: true, onchange: () => importFiles(input.files) });
+  const input = h("input", {
+    type: "file",
+    multiple: true,
+    onchange: () => importFiles(input.files),
+  });
   input.click();
 }
 
@@ -37,20 +40,18 @@ export function acceptDrops() {
 
 async function importFiles([...files]) {
   for (const file of files) {
-    const upload = () => post("import", { name: file.name }, file);
-    const report = await bringIn(file.name, upload);
-    if (report?.only_trace && files.length === 1) change(place({ trace: report.only_trace }));
+    await bringIn(file.name, () => post("import", { name: file.name }, file), files.length === 1);
   }
 }
 
-async function bringIn(name, request) {
+/** A single trace that comes alone is opened. Otherwise the list is. */
+async function bringIn(name, request, isAlone) {
   const progress = notify(`Importing ${name}`, { symbol: spinner(), stays: true });
   try {
     const report = await request();
     notify(summary(name, report), { stays: report.skipped > 0 });
-    change(place({}));
-    dispatchEvent(new Event("imported"));
-    return report;
+    const trace = isAlone ? report.only_trace : null;
+    dispatchEvent(new CustomEvent("imported", { detail: { trace } }));
   } catch (error) {
     complain(error);
   } finally {

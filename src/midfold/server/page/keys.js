@@ -24,6 +24,8 @@ const SHORTCUTS = {
   ],
 };
 
+const SCROLLS = /^(Arrow|Page|Home|End)/; // Text that has the focus keeps these for itself.
+
 export const STEPS = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1 };
 
 /** `actions` gives the functions by key, as they are when one is pressed. */
@@ -41,8 +43,6 @@ export function listenForKeys(actions) {
   });
 }
 
-const SCROLLS = /^(Arrow|Page|Home|End)/;
-
 /** Keys that move the focus through what matches `selector`. */
 export function stepThrough(container, selector) {
   function move(step) {
@@ -54,7 +54,10 @@ export function stepThrough(container, selector) {
 
 export function showShortcuts() {
   const row = ([keys, effect]) => [
-    h("dt", keys.split(" ").map((key) => h("kbd", key))),
+    h(
+      "dt",
+      keys.split(" ").map((key) => h("kbd", key)),
+    ),
     h("dd", effect),
   ];
   const group = ([title, rows]) => [h("h3", title), h("dl.shortcuts", rows.map(row))];

@@ -19,16 +19,22 @@ const tabs = [placeLink("", {}, "Traces"), placeLink("", { view: "memory" }, "Me
 const resolve = latest();
 let shown = {};
 
-/** A view stays while only its own parts of the address change, and is told of them. */
-function show({ chat: _, ...parts }) {
+/** A view stays while its own controls change the address, or while only the span changes. */
+function show({ chat: _, ...parts }, isJump) {
   if (parts.span && !parts.trace) return findSpan(parts.span);
   const isMemory = parts.view === "memory";
   const create = isMemory ? memoryView : parts.trace ? traceView : homeView;
-  if (create !== shown.create || parts.trace !== shown.parts.trace) {
+  const differs = (key) => parts[key] !== shown.parts?.[key];
+  const changed = Object.keys({ ...parts, ...shown.parts }).filter(differs);
+  if (
+    create !== shown.create ||
+    differs("trace") ||
+    (isJump && changed.some((key) => key !== "span"))
+  ) {
     shown = { create, view: create(parts, chat) };
     fill(main, shown.view.element);
   }
-  if (JSON.stringify(parts) !== JSON.stringify(shown.parts)) shown.view.update(parts);
+  if (!shown.parts || changed.length) shown.view.update(parts);
   shown.parts = parts;
   tabs.forEach((tab, index) => (tab.ariaCurrent = index === Number(isMemory) ? "page" : null));
 }
@@ -38,7 +44,8 @@ async function findSpan(id) {
   let parts = shown.parts ?? {};
   try {
     const found = await resolve("resolve", { id, near: parts.trace ?? chat.traces?.[0] });
-    parts = { trace: found.trace_id, span: found.span_id };
+    const filters = found.trace_id === parts.trace ? parts : {};
+    parts = { ...filters, trace: found.trace_id, span: found.span_id };
   } catch (error) {
     complain(error);
   }
@@ -67,6 +74,11 @@ fill(document.body, bar, panes, notices);
 
 onAddress(show);
 onAddress((parts) => chat.update(parts));
+addEventListener("imported", ({ detail: parts }) => {
+  shown = {};
+  change(place(parts));
+  show(address());
+});
 acceptDrops();
 listenForKeys(() => ({
   "/": () => main.querySelector("input[type=search]")?.focus(),

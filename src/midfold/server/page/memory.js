@@ -1,11 +1,12 @@
 // Long-term memory: browse, search and forget.
 
-import { change, chatLink, placeLink } from "./address.js";
+import { change, chatLink } from "./address.js";
 import { latest, remove } from "./api.js";
+import { checkedAnswer } from "./chat/citations.js";
 import { button, icon, problem, searchBox, segments } from "./controls.js";
 import { complain, confirmed, notify } from "./dialogs.js";
 import { fill, h } from "./dom.js";
-import { moment, shortId } from "./format.js";
+import { moment } from "./format.js";
 import { stepThrough } from "./keys.js";
 import { longText } from "./messages.js";
 
@@ -15,7 +16,7 @@ const KINDS = [
   ["finding", "Findings"],
   ["message", "Messages"],
 ];
-const SPANS_SHOWN = 6;
+const LONGEST_PROSE = 3000;
 
 export function memoryView(initial) {
   const get = latest();
@@ -62,13 +63,12 @@ function nothing({ q, kind }) {
 }
 
 function entryRow(entry) {
-  const spanLink = (span) => placeLink(".id", { span }, shortId(span));
   const row = h(
     "li.entry",
     { tabindex: -1 },
     h(
       ".about",
-      h(`span.tag.${entry.kind}`, entry.kind),
+      h(`span.tag.kind-${entry.kind}`, entry.kind),
       h("span", `From the ${entry.source}`),
       h("span", moment(entry.date)),
       entry.conversation && chatLink(".clipped", entry.conversation, entry.conversation),
@@ -76,15 +76,24 @@ function entryRow(entry) {
       button(".quiet.small.pushed", () => forget(entry, row), icon("trash"), "Forget"),
     ),
     entry.question && h("p.asked", entry.question),
-    longText(entry.source === "tool" ? ".mono" : "", entry.text),
-    entry.span_ids.length > 0 && h(".ids", entry.span_ids.slice(0, SPANS_SHOWN).map(spanLink)),
+    entryText(entry),
   );
   return row;
 }
 
+function entryText({ source, text, span_ids }) {
+  if (source === "user" || source === "tool" || text.length > LONGEST_PROSE) {
+    return longText(source === "tool" ? ".mono" : "", text);
+  }
+  return h(".prose", checkedAnswer({ text, citations: span_ids, unverified: [] }));
+}
+
 async function forget(entry, row) {
-  const rest = entry.conversation ? " Its conversation keeps what was said until you delete that." : "";
-  if (!(await confirmed(`Forget this ${entry.kind}?`, `It is erased for good.${rest}`, "Forget"))) return;
+  const rest = entry.conversation
+    ? " Its conversation keeps what was said until you delete that."
+    : "";
+  if (!(await confirmed(`Forget this ${entry.kind}?`, `It is erased for good.${rest}`, "Forget")))
+    return;
   try {
     await remove("memory", { id: entry.id });
     row.nextElementSibling?.focus();

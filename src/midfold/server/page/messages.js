@@ -4,12 +4,13 @@ import { button } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { number } from "./format.js";
 
-const FIRST_CHARACTERS = 900;
-const FIRST_LINES = 14;
+const LINE_CHARACTERS = 70;
+const FIRST_LINES = 12;
+const SYSTEM_LINES = 3; // A system prompt is the same in every call, and hides what differs.
 const MORE_CHARACTERS = 100_000;
 const KNOWN_ROLES = ["user", "assistant", "system", "tool"];
 
-export function longText(selector, text) {
+export function longText(selector, text, lines = FIRST_LINES) {
   const element = h(`${selector}.recorded`);
   function show(length) {
     const rest = text.length - length;
@@ -17,21 +18,25 @@ export function longText(selector, text) {
     const label = `Show more (${number(rest)} characters)`;
     return fill(element, text.slice(0, length), rest > 0 && button(".link.more", more, label));
   }
-  const opening = text.slice(0, FIRST_CHARACTERS).split("\n", FIRST_LINES).join("\n").length;
-  return show(text.length - opening < FIRST_CHARACTERS / 4 ? text.length : opening);
+  const opening = text
+    .slice(0, lines * LINE_CHARACTERS)
+    .split("\n", lines)
+    .join("\n").length;
+  return show(text.length - opening < 2 * LINE_CHARACTERS ? text.length : opening);
 }
 
 /** `label` goes under the role. */
 export function message({ role, parts }, label) {
   const style = KNOWN_ROLES.includes(role) ? role : "system";
+  const lines = role === "system" ? SYSTEM_LINES : FIRST_LINES;
   return h(
     `.message.from-${style}`,
     h(".role", role, label && h("span.mono", label)),
-    h(".said", parts.length ? parts.map(part) : h("span.faint", "(empty)")),
+    h(".said", parts.length ? parts.map((each) => part(each, lines)) : h("span.faint", "(empty)")),
   );
 }
 
-function part({ kind, text, name }) {
+function part({ kind, text, name }, lines) {
   if (kind === "call") return h(".call", h("strong.mono", `→ ${name}`), longText(".mono", text));
-  return longText({ text: "", thinking: ".thinking" }[kind] ?? ".mono", text);
+  return longText({ text: "", thinking: ".thinking" }[kind] ?? ".mono", text, lines);
 }

@@ -6,12 +6,13 @@ import { markdown } from "./markdown.js";
 
 const UNVERIFIED = " [unverified]";
 const SHORTEST_PREFIX = 6;
+const TRACE_ID = /^[0-9a-f]{32}$/;
 const WORD = /([A-Za-z0-9](?:[\w-]*[A-Za-z0-9])?)/;
 
 export function checkedAnswer({ text, citations, unverified }) {
   function linked(plain) {
     return plain.split(WORD).map((word) => {
-      const span = citations.find((id) => names(word, id));
+      const span = citations.find((id) => names(word, id)) ?? word.match(TRACE_ID)?.[0];
       return span ? placeLink(".id", { span }, word) : word;
     });
   }

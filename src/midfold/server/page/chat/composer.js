@@ -6,9 +6,14 @@ import { fill, h } from "../dom.js";
 const DRAFT = "draft";
 
 export class Composer {
-  #input = h("textarea", { rows: 2, placeholder: "Ask about the traces", "aria-label": "Question" });
+  #input = h("textarea", {
+    rows: 2,
+    placeholder: "Ask about the traces",
+    "aria-label": "Question",
+  });
   #narrow = h("input", { type: "checkbox", checked: true });
   #scope = h("span.scope");
+  #suggestion = "";
 
   constructor({ onAsk, onStop }) {
     const submit = () => this.send.hidden || !this.text.trim() || onAsk(this.text.trim());
@@ -48,6 +53,12 @@ export class Composer {
   /** With no text, the choice is offered. */
   showScope(text) {
     fill(this.#scope, text ?? h("label", this.#narrow, "About this trace only"));
+  }
+
+  /** It replaces an earlier suggestion, and follows whatever the user has typed. */
+  suggest(question) {
+    this.text = `${this.text.replace(this.#suggestion, "").trim()} ${question}`.trim();
+    this.#suggestion = question;
   }
 
   focus() {

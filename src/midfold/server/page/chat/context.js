@@ -8,8 +8,8 @@ import { compact, counted, number } from "../format.js";
 import { message } from "../messages.js";
 
 const PARTS = {
-  tools: "The tools' schemas",
-  head: "The instructions and the first request",
+  tools: "The tools' schemas and the instructions",
+  head: "The first request, with the facts computed for it",
   notes: "Notes on what was folded",
   recalled: "Text brought back from folds and memory",
   tail: "The newest steps, and others worth keeping",
@@ -29,19 +29,34 @@ export function contextBar({ tokens, budget, history_tokens, parts, folds }, con
       style: { width: percent(parts[name], budget) },
     });
   const key = (name) =>
-    h("span", { title: PARTS[name] }, h(`i.dot.part-${name}`), `${name} `, h("b", compact(parts[name])));
+    h(
+      "span",
+      { title: PARTS[name] },
+      h(`i.dot.part-${name}`),
+      `${name} `,
+      h("b", compact(parts[name])),
+    );
   const used = Object.keys(PARTS).filter((name) => parts[name]);
   const history = `The whole history would have taken ${number(history_tokens)} tokens`;
   return [
     h(
       "summary",
       { "aria-label": `Context: ${number(tokens)} of ${number(budget)} tokens. ${history}` },
+      icon("chevron"),
       h("span.gauge", used.map(share)),
       h("span", h("b", compact(tokens)), ` of ${compact(budget)}`),
-      h("span", { title: history }, "history ", h(history_tokens > budget ? "b.over" : "b", compact(history_tokens))),
+      h(
+        "span",
+        { title: history },
+        "history ",
+        h(history_tokens > budget ? "b.over" : "b", compact(history_tokens)),
+      ),
     ),
     h(".legend", Object.keys(PARTS).map(key)),
-    h(".folds", folds.map((fold) => foldButton(fold, conversation))),
+    h(
+      ".folds",
+      folds.map((fold) => foldButton(fold, conversation)),
+    ),
   ];
 }
 
@@ -71,11 +86,8 @@ function showFold(fold, name) {
   }
 
   const size = `${counted(fold.messages, "message")}, ${counted(fold.full_tokens, "token")}`;
-  const why = h(".why", h("h3", "Why"), h("p", ACTIONS[fold.action]), reason(fold));
+  const reason = h("p.faint", `In the engine's words: ${fold.reason}.`);
+  const why = h(".why", h("h3", "Why"), h("p", ACTIONS[fold.action]), reason);
   sheet(".wide", `${refs(fold)} ${fold.action}: ${size}`, why, messages, footer);
   load(Number(fold.first.slice(1)));
-}
-
-function reason({ first, reason }) {
-  return h("p.faint", `The engine's reason for ${first}: ${reason}.`);
 }

@@ -114,9 +114,24 @@ class Reader {
 
   table() {
     const [head, , ...body] = this.takeWhile((line) => line.includes("|"));
-    const cells = (line) => line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/);
-    const row = (tag, line) => h("tr", cells(line).map((cell) => h(tag, this.inline(cell.trim()))));
-    return h(".table", h("table", row("th", head), body.map((line) => row("td", line))));
+    const cells = (line) =>
+      line
+        .trim()
+        .replace(/^\||\|$/g, "")
+        .split(/(?<!\\)\|/);
+    const row = (tag, line) =>
+      h(
+        "tr",
+        cells(line).map((cell) => h(tag, this.inline(cell.trim()))),
+      );
+    return h(
+      ".table",
+      h(
+        "table",
+        row("th", head),
+        body.map((line) => row("td", line)),
+      ),
+    );
   }
 
   inline(text, depth = 0) {

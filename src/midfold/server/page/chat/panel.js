@@ -11,7 +11,11 @@ import { showSaved } from "./saved.js";
 import { Thread } from "./thread.js";
 
 const NEAR_END = 60;
-const STARTERS = ["What failed, and why?", "Where does the time go?", "Which calls use the most tokens?"];
+const STARTERS = [
+  "What failed, and why?",
+  "Where does the time go?",
+  "Which calls use the most tokens?",
+];
 
 export class Chat {
   #title = h("h2.clipped");
@@ -29,7 +33,18 @@ export class Chat {
       iconButton("history", "Saved conversations", showSaved),
       iconButton("plus", "New conversation", () => this.startAfresh()),
     );
-    this.element = h("aside.chat", { "aria-label": "Chat" }, header, this.#log, this.#composer.element);
+    this.element = h(
+      "aside.chat",
+      { "aria-label": "Chat" },
+      header,
+      this.#log,
+      this.#composer.element,
+    );
+    this.#trackScrolling();
+  }
+
+  /** The log follows an answer until the user scrolls up, or opens something to read it. */
+  #trackScrolling() {
     let before = 0;
     this.#log.addEventListener("scroll", () => {
       const { scrollTop, scrollHeight, clientHeight } = this.#log;
@@ -68,8 +83,7 @@ export class Chat {
   suggest(question, trace) {
     const parent = this.#thread.saved?.parent;
     if (parent) change({ chat: parent });
-    this.#composer.text = [this.#composer.text.replace(this.suggestion ?? "", "").trim(), question].join(" ").trim();
-    this.suggestion = question;
+    this.#composer.suggest(question);
     this.#suggestedTrace = trace;
     this.focus();
   }
@@ -93,12 +107,15 @@ export class Chat {
 
   #refresh() {
     const { name, saved, isRunning } = this.#thread;
-    const back = saved?.parent && chatLink("", saved.parent, icon("back"), "Back from this subagent");
+    const back =
+      saved?.parent && chatLink("", saved.parent, icon("back"), "Back from this subagent");
     fill(this.#title, back || saved?.title || "New conversation");
     if (name) this.#log.querySelector(".greeting")?.remove();
     this.#composer.element.hidden = Boolean(back);
     this.#composer.isBusy = isRunning;
-    const scope = this.traces ? `About ${counted(this.traces.length, "trace")}` : "About all traces";
+    const scope = this.traces
+      ? `About ${counted(this.traces.length, "trace")}`
+      : "About all traces";
     this.#composer.showScope(!saved && address().trace ? null : scope);
   }
 

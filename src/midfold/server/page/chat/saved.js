@@ -31,7 +31,8 @@ function row({ name, title, turns, updated }) {
 }
 
 async function erase(name, element) {
-  const consequence = "Its turns, its subagents' and all that memory holds of it are erased for good.";
+  const consequence =
+    "Its turns, its subagents' and all that memory holds of it are erased for good.";
   if (!(await confirmed("Delete this conversation?", consequence, "Delete"))) return;
   try {
     await remove("conversation", { name });

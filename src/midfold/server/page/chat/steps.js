@@ -22,13 +22,16 @@ export class Steps {
   }
 
   showBriefed({ subject, text }) {
-    this.#add(icon("check"), "computed", `facts about ${subject}`, () => longText(".mono.block", text));
+    this.#add(icon("check"), "computed", `facts about ${subject}`, () =>
+      longText(".mono.block", text),
+    );
   }
 
   showToolCalled({ id, name, arguments: given }) {
     const call = { state: spinner(), result: h("div") };
     const pairs = Object.entries(given).map(([key, value]) => `${key}=${JSON.stringify(value)}`);
-    const body = () => h("div", pairs.length > 0 && longText(".mono.block", pairs.join("\n")), call.result);
+    const body = () =>
+      h("div", pairs.length > 0 && longText(".mono.block", pairs.join("\n")), call.result);
     this.#calls.set(id, call);
     this.#add(call.state, name, pairs.join(" "), body);
   }
@@ -55,7 +58,9 @@ export class Steps {
       const subagent = { state: spinner(), steps: new Steps() };
       const transcript = chatLink(".pushed", name, "Transcript");
       const summary = h("summary", line(subagent.state, "subagent", task), transcript);
-      this.element.append(h("details.step.subagent", { open: true }, summary, subagent.steps.element));
+      this.element.append(
+        h("details.step.subagent", { open: true }, summary, subagent.steps.element),
+      );
       this.#subagents.set(name, subagent);
     }
     const subagent = this.#subagents.get(name);

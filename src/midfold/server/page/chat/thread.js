@@ -2,7 +2,7 @@
 
 import { get, lines } from "../api.js";
 import { h } from "../dom.js";
-import { savedTurn, TurnView } from "./turn.js";
+import { TurnView } from "./turn.js";
 
 const RETRY_MILLISECONDS = 1500;
 
@@ -11,6 +11,7 @@ export class Thread {
   saved = null; // the conversation, as it was last read
   isRunning = false;
   #turns = [];
+  #live = null;
   #leaving = new AbortController();
 
   /** `name` is undefined until the first question. */
@@ -50,8 +51,12 @@ export class Thread {
   async #read() {
     this.saved = await get("conversation", { name: this.name }, this.#leaving.signal);
     this.saved.turns.forEach((turn, number) => {
-      if (!this.#turns[number]?.isFinal) this.#place(number, savedTurn(turn, this.name));
-      this.#turns[number].isFinal = turn.status !== "unfinished";
+      if (this.#turns[number]?.isFinal) return;
+      const view = new TurnView(turn.question, this.name);
+      for (const event of turn.events) view.show(event);
+      const isLive = this.saved.is_running && number === this.saved.turns.length - 1;
+      if (!isLive || turn.status !== "unfinished") view.end(turn);
+      this.#place(number, view);
     });
     this.#setRunning(this.saved.is_running);
   }
@@ -69,7 +74,8 @@ export class Thread {
       try {
         return await this.open();
       } catch (error) {
-        this.#turns.at(-1)?.end({ error: error.message });
+        if (this.#live?.isFinal === false)
+          this.#live.end({ status: "unfinished", error: error.message });
         this.#setRunning(false);
         if (error.isRefusal) return;
         isWhole = false;
@@ -80,14 +86,13 @@ export class Thread {
   #show(line) {
     if (line.type === "Started") {
       this.name = line.conversation;
-      this.live = new TurnView(line.question, this.name);
-      this.#place(line.number, this.live);
+      this.#live = new TurnView(line.question, this.name);
+      this.#place(line.number, this.#live);
       this.onChange();
-    } else if (line.type !== "Ended") {
-      this.live.show(line);
-    } else if (this.live) {
-      this.live.end(line.turn ?? { status: "unfinished" });
-      this.live.isFinal = Boolean(line.turn);
+    } else if (line.type === "Ended") {
+      this.#turns[line.number]?.end(line.turn ?? { status: "unfinished" });
+    } else {
+      this.#live.show(line);
     }
   }
 

@@ -8,8 +8,12 @@ import { contextBar } from "./context.js";
 import { markdown } from "./markdown.js";
 import { Steps } from "./steps.js";
 
-const LOADING = "Loading the model. A local one is downloaded on first use: see the server's terminal.";
-const ENDINGS = { stopped: "Stopped.", unfinished: "This answer was not finished." };
+const LOADING =
+  "Loading the model. A local one is downloaded on first use: see the server's terminal.";
+const ENDINGS = {
+  stopped: "Stopped.",
+  unfinished: "Not finished. If it failed, the server's log says why.",
+};
 
 export class TurnView {
   #steps = new Steps();
@@ -17,12 +21,18 @@ export class TurnView {
   #state = h(".state", waiting("Working"));
   #draft = "";
   #frame = 0;
+  isFinal = false;
   context = h("details.context", { hidden: true, open: true });
 
   constructor(question, conversation) {
     this.conversation = conversation;
     const parts = [this.#steps.element, this.#answer, this.#state, this.context];
-    this.element = h("article.turn", { "aria-busy": "true" }, longText(".question", question), parts);
+    this.element = h(
+      "article.turn",
+      { "aria-busy": "true" },
+      longText(".question", question),
+      parts,
+    );
   }
 
   show(event) {
@@ -40,21 +50,20 @@ export class TurnView {
     this.#steps.end();
     this.#answer.classList.remove("draft");
     fill(this.#answer, answer && checkedAnswer(answer));
-    fill(this.#state, error ? problem({ message: error }) : !answer && h("p.faint", ENDINGS[status]));
+    fill(
+      this.#state,
+      error ? problem({ message: error }) : !answer && h("p.faint", ENDINGS[status]),
+    );
     this.element.ariaBusy = false;
+    this.isFinal = status !== "unfinished";
   }
 
   /** A draft is not checked yet, so it has no links. It is drawn once a frame at most. */
   #setDraft(text) {
     this.#draft = text;
     cancelAnimationFrame(this.#frame);
-    this.#frame = requestAnimationFrame(() => fill(this.#answer, markdown(text)).classList.add("draft"));
+    this.#frame = requestAnimationFrame(() =>
+      fill(this.#answer, markdown(text)).classList.add("draft"),
+    );
   }
-}
-
-export function savedTurn(turn, conversation) {
-  const view = new TurnView(turn.question, conversation);
-  for (const event of turn.events) view.show(event);
-  view.end(turn);
-  return view;
 }

@@ -24,10 +24,10 @@ export class SpanDetail {
   }
 
   async show(span) {
-    if (span === this.#span) return;
+    const isNew = span !== this.#span;
     this.#span = span;
     this.element.hidden = !span;
-    if (!span) return;
+    if (!span || !isNew) return;
     try {
       const records = await this.#get("span", { trace: this.trace, id: span.id });
       fill(this.element, this.#header(span), this.#body(span, recordOf(span, records)));
@@ -72,7 +72,9 @@ export class SpanDetail {
 
 /** Zipkin gives several records one id. */
 function recordOf(span, records) {
-  const alike = records.filter((each) => ["name", "service", "kind"].every((key) => each[key] === span[key]));
+  const alike = records.filter((each) =>
+    ["name", "service", "kind"].every((key) => each[key] === span[key]),
+  );
   return alike.find((each) => each.duration_ns === span.duration) ?? alike[0] ?? records[0];
 }
 
@@ -88,7 +90,10 @@ function facts(span, { model, input_tokens, output_tokens }) {
     ["Tokens out", output_tokens !== null && number(output_tokens)],
     ["Record", span.marks.join(", ")],
   ];
-  return h("dl.span-facts", rows.map(([name, value]) => value && [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.span-facts",
+    rows.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+  );
 }
 
 function status({ is_error, status_message }) {
@@ -98,9 +103,12 @@ function status({ is_error, status_message }) {
 
 /** A side that holds no messages is shown as it was recorded. */
 function conversation({ sent, received, input, output }) {
+  const whole = (text) => [{ kind: /^[[{]/.test(text) ? "data" : "text", text }];
   const side = (messages, role, text) =>
-    messages.length || !text ? messages : [{ role, parts: [{ kind: "text", text }] }];
-  return [...side(sent, "input", input), ...side(received, "assistant", output)].map((each) => message(each));
+    messages.length || !text ? messages : [{ role, parts: whole(text) }];
+  return [...side(sent, "input", input), ...side(received, "assistant", output)].map((each) =>
+    message(each),
+  );
 }
 
 function inputAndOutput({ input, output }) {
@@ -121,5 +129,8 @@ function events(record) {
 }
 
 function pairs(list) {
-  return h("dl.pairs.mono", list.map(([key, value]) => [h("dt", key), longText("dd", value)]));
+  return h(
+    "dl.pairs.mono",
+    list.map(([key, value]) => [h("dt", key), longText("dd", value)]),
+  );
 }

@@ -32,7 +32,10 @@ export function findings(chat) {
         h("span.faint", scan.caveat),
         scan.total > AT_FIRST && button(".link.pushed", () => show(scan, !isWhole), label),
       ),
-      h("ul.card.rows", shown.map((finding) => findingRow(finding, chat))),
+      h(
+        "ul.card.rows",
+        shown.map((finding) => findingRow(finding, chat)),
+      ),
       !scan.total && h("p.card.empty", "No errors, retry storms, loops, N+1 calls or outliers."),
     );
   }

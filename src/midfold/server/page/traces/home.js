@@ -10,7 +10,8 @@ import { stepThrough } from "../keys.js";
 import { findings } from "./findings.js";
 import { traceList } from "./list.js";
 
-const WATCH_MILLISECONDS = 3000;
+const FIRST_SPANS_MILLISECONDS = 1500;
+const WATCH_MILLISECONDS = 15_000;
 
 export function homeView(initial, chat) {
   const element = h(".view.scrolls");
@@ -30,13 +31,17 @@ export function homeView(initial, chat) {
 
   /** The first spans to arrive show at once. Later ones wait, so that nothing moves under the eye. */
   async function watch() {
-    if (!element.isConnected) return removeEventListener("imported", load);
+    if (!element.isConnected) return;
     const now = document.hidden ? null : await get("totals").catch(() => null);
     if (now && now.spans !== totals?.spans) {
       if (list) fill(news, button(".small", load, `Refresh: ${counted(now.spans, "span")} now`));
       else load();
     }
-    setTimeout(watch, WATCH_MILLISECONDS);
+    watchLater();
+  }
+
+  function watchLater() {
+    setTimeout(watch, list ? WATCH_MILLISECONDS : FIRST_SPANS_MILLISECONDS);
   }
 
   function update(parts) {
@@ -44,8 +49,7 @@ export function homeView(initial, chat) {
     list?.filter(parts);
   }
 
-  addEventListener("imported", load);
-  load().then(() => setTimeout(watch, WATCH_MILLISECONDS));
+  load().then(watchLater);
   return { element, update, keys: stepThrough(element, "a.row") };
 }
 
@@ -69,7 +73,10 @@ function welcome() {
   return h(
     ".welcome",
     h("h1", "No traces yet"),
-    h("p.lead", "Bring some in. Midfold finds what is wrong with them, and answers your questions."),
+    h(
+      "p.lead",
+      "Bring some in. Midfold finds what is wrong with them, and answers your questions.",
+    ),
     h(
       "ul.card.rows",
       way(

@@ -22,22 +22,32 @@ const STATUSES = [
 ];
 const COLUMNS = ["Trace", "Service", "Started", "Duration", "Spans", "Errors", "Tokens"];
 
+/** The filters last used, to which the way back from a trace leads. */
+export let filters = {};
+
 export function traceList(initial) {
   const getPage = latest();
   const rows = h(".traces");
   const count = h("span.faint");
   const footer = h(".more-rows");
-  let filters, traces;
+  let traces;
 
   async function load(offset) {
     try {
       const page = await getPage("traces", { ...filters, offset });
       traces = offset ? [...traces, ...page.traces] : page.traces;
       const longest = traces.reduce((most, trace) => Math.max(most, trace.duration_ns), 0);
-      fill(rows, traces.map((trace) => traceRow(trace, longest)));
+      fill(
+        rows,
+        traces.map((trace) => traceRow(trace, longest)),
+      );
       fill(count, number(page.total));
       const rest = page.total - traces.length;
-      const more = button("", () => load(traces.length), `Show more (${counted(rest, "trace")} left)`);
+      const more = button(
+        "",
+        () => load(traces.length),
+        `Show more (${counted(rest, "trace")} left)`,
+      );
       fill(footer, rest > 0 && more, !page.total && h("p.empty", "No trace matches."));
     } catch (error) {
       fill(footer, problem(error));
@@ -55,7 +65,14 @@ export function traceList(initial) {
     { "aria-label": "Traces" },
     h(".subheading", h("h2", "Traces"), count),
     toolbar(initial),
-    h(".card", h(".columns", COLUMNS.map((name) => h("span", name))), rows),
+    h(
+      ".card",
+      h(
+        ".columns",
+        COLUMNS.map((name) => h("span", name)),
+      ),
+      rows,
+    ),
     footer,
   );
   return { element, filter };
@@ -64,7 +81,10 @@ export function traceList(initial) {
 function toolbar({ q, service = "", errors = "", slower = "", order = "" }) {
   const filter = (key) => (value) => change({ [key]: value }, { replace: true });
   function serviceChoice(names) {
-    const options = [...new Set(["", service, ...names])].map((name) => [name, name || "All services"]);
+    const options = [...new Set(["", service, ...names])].map((name) => [
+      name,
+      name || "All services",
+    ]);
     return select("Service", options, service, filter("service"));
   }
   const services = serviceChoice([]);
@@ -84,7 +104,12 @@ function traceRow(trace, longest) {
   return placeLink(
     trace.errors ? ".row.failed" : ".row",
     { trace: trace.trace_id },
-    h("span", { title: trace.trace_id }, h("i.dot"), h("strong", trace.name)),
+    h(
+      "span",
+      h("i.dot"),
+      h("strong", trace.name),
+      h("span.mono.faint", trace.trace_id.slice(0, 8)),
+    ),
     h("span", trace.service),
     h("span", moment(trace.start_ns / 1e6, { seconds: true })),
     h("span.timed", meter, duration(trace.duration_ns)),

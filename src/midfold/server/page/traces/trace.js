@@ -9,6 +9,7 @@ import { counted, duration, moment, number } from "../format.js";
 import { STEPS } from "../keys.js";
 import { splitter } from "../splitter.js";
 import { SpanDetail } from "./detail.js";
+import { filters as listFilters } from "./list.js";
 import { Outline } from "./outline.js";
 import { Waterfall } from "./waterfall.js";
 
@@ -37,12 +38,16 @@ class LoadedTrace {
   #filters = null;
   #publish = debounced(() => {
     const { element, selected } = this.waterfall;
-    if (element.isConnected) change({ span: selected?.id }, { replace: true });
+    if (!element.isConnected) return;
+    this.detail.show(selected);
+    change({ span: selected?.id }, { replace: true });
   }, SETTLE_MILLISECONDS);
 
   constructor(id, trace, chat) {
     this.ask = (span) => {
-      const question = span.isError ? `Why did span ${span.id} fail?` : `What happened in span ${span.id}?`;
+      const question = span.isError
+        ? `Why did span ${span.id} fail?`
+        : `What happened in span ${span.id}?`;
       chat.suggest(question, id);
     };
     const onSelect = (span) => this.select(span);
@@ -62,20 +67,22 @@ class LoadedTrace {
   }
 
   update({ span: id, find = "", only = "" }) {
-    if (this.#filters !== `${only}:${find}`) this.outline.filter(testFor(find, only));
-    const isNewFilter = this.#filters !== null && this.#filters !== `${only}:${find}`;
-    this.#filters = `${only}:${find}`;
+    const filters = `${only}:${find}`;
+    if (filters !== this.#filters) {
+      this.#filters = filters;
+      this.outline.filter(testFor(find, only));
+      this.waterfall.draw();
+    }
     const { selected } = this.waterfall;
     const span = selected?.id === id ? selected : this.outline.spans.find((each) => each.id === id);
     if (id && !span) complain(new Error(`This trace has no span ${id}.`));
     this.detail.show(span);
-    if (isNewFilter) this.waterfall.draw();
-    else this.waterfall.select(span);
+    if (span !== selected) this.waterfall.select(span);
   }
 
   select(span) {
+    this.detail.element.hidden = !span; // First, since it takes room from the waterfall.
     this.waterfall.select(span);
-    if (!span || span.id === address().span) this.detail.show(span);
     this.#publish();
   }
 
@@ -93,7 +100,9 @@ class LoadedTrace {
       PageUp: () => move(-waterfall.pageRows),
       Home: () => move(-Infinity),
       End: () => move(Infinity),
-      ArrowLeft: withSpan((span) => (isOpen(span) ? waterfall.toggle(span) : this.select(span.parent ?? span))),
+      ArrowLeft: withSpan((span) =>
+        isOpen(span) ? waterfall.toggle(span) : this.select(span.parent ?? span),
+      ),
       ArrowRight: withSpan((span) => outline.isCollapsed(span) && waterfall.toggle(span)),
       Escape: () => this.select(null),
       a: withSpan(this.ask),
@@ -105,7 +114,8 @@ class LoadedTrace {
   #nextError() {
     const { spans } = this.outline;
     const after = spans.indexOf(this.waterfall.selected);
-    const next = spans.find((span, index) => span.isError && index > after) ?? spans.find(TESTS.errors);
+    const next =
+      spans.find((span, index) => span.isError && index > after) ?? spans.find(TESTS.errors);
     if (next) this.select(next);
   }
 }
@@ -113,7 +123,8 @@ class LoadedTrace {
 function testFor(find, only) {
   if (!find && !only) return null;
   const text = find.toLowerCase();
-  const mentions = (span) => `${span.name} ${span.service ?? ""} ${span.kind} ${span.id}`.toLowerCase().includes(text);
+  const mentions = (span) =>
+    `${span.name} ${span.service ?? ""} ${span.kind} ${span.id}`.toLowerCase().includes(text);
   return (span) => mentions(span) && (TESTS[only]?.(span) ?? true);
 }
 
@@ -126,7 +137,7 @@ function header(id, { name, spans, start_ns, duration: length }) {
     ...(errors ? [["errors", `Errors · ${number(errors)}`]] : []),
     ["critical", "Critical path"],
   ];
-  const back = placeLink(".button.quiet.square", {}, icon("back"));
+  const back = placeLink(".button.quiet.square", listFilters, icon("back"));
   back.ariaLabel = back.title = "All traces";
   return h(
     "header",

@@ -9,6 +9,7 @@ const SPARE_ROWS = 10;
 const INDENT = 14;
 const DEEPEST_INDENT = 12;
 const MOST_TICKS = 6;
+const TICKS_END = 0.9; // A later one would have no room for its label.
 
 export class Waterfall {
   selected = null;
@@ -131,10 +132,10 @@ export class Waterfall {
       { style: { paddingLeft: `${8 + Math.min(span.depth, DEEPEST_INDENT) * INDENT}px` } },
       h("span.twisty", span.hasChildren && icon("chevron")),
       span.isError ? h("span.mark", { "aria-label": "Failed" }, icon("error")) : h("i.dot"),
-      h("span.name", { title: span.name }, span.name),
+      h("span.name", { title: span.name }, span.name || "(unnamed)"),
       span.isOrigin && h("span.tag.bad", { title: "The error began here" }, "origin"),
       span.marks.map((mark) => h("span.tag.warning", mark)),
-      this.outline.services > 1 && h("span.service", span.service),
+      h("span.aside", this.outline.services > 1 ? span.service : span.kind),
       ask,
     );
   }
@@ -144,7 +145,9 @@ export class Waterfall {
     const from = Math.max(0, span.start - start);
     const to = Math.min(length, span.start + span.duration - start);
     if (to < from) return null;
-    return h(".span-bar", { style: { left: percent(from, length), width: percent(to - from, length) } });
+    return h(".span-bar", {
+      style: { left: percent(from, length), width: percent(to - from, length) },
+    });
   }
 
   /** At round times, counted from the start of what is shown. */
@@ -152,11 +155,16 @@ export class Waterfall {
     const length = this.#range.duration;
     const unit = length > 7200e9 ? 3600e9 : length > 240e9 ? 60e9 : 1;
     const power = unit * 10 ** Math.floor(Math.log10(length / unit / MOST_TICKS));
-    const step = [1, 2, 5, 10].map((each) => each * power).find((each) => length / each <= MOST_TICKS);
-    const times = Array.from({ length: Math.round(length / step) || 0 }, (_, index) => index * step);
+    const step = [1, 2, 5, 10]
+      .map((each) => each * power)
+      .find((each) => length / each <= MOST_TICKS);
+    const count = Math.ceil((length * TICKS_END) / step) || 0;
+    const times = Array.from({ length: count }, (_, index) => index * step);
     const isZoomed = this.#range !== this.#whole;
     return [
-      times.map((time) => h("span.tick", { style: { left: percent(time, length) } }, duration(time))),
+      times.map((time) =>
+        h("span.tick", { style: { left: percent(time, length) } }, duration(time)),
+      ),
       isZoomed && iconButton("zoom", "Show the whole trace", () => this.zoom(null)),
     ];
   }

@@ -1,0 +1,88 @@
+"""The routes that read and import traces, and the page's own files."""
+
+import gzip
+import json
+
+import pytest
+
+from midfold.server.api import imports
+from midfold.traces import synthetic
+from tests.page.site import AUDIT, CHARGE, CHECKOUT, HEALTHY, shop
+
+
+def test_filters_select_traces(client, store):
+    expected = {
+        "": [HEALTHY, CHECKOUT],
+        "order=slowest": [CHECKOUT, HEALTHY],
+        "offset=1": [CHECKOUT],
+        "errors=1": [CHECKOUT],
+        "service=edge": [HEALTHY],
+        "slower=500": [CHECKOUT],
+        "q=KETTLE": [CHECKOUT],
+        f"q={HEALTHY[:8]}": [HEALTHY],
+        f"q={CHARGE}": [CHECKOUT],
+        "q=%25'": [],
+    }
+    for query, ids in expected.items():
+        traces = client.get(f"/api/traces?{query}").json()["traces"]
+        assert [trace["trace_id"] for trace in traces] == ids, query
+
+
+def test_bad_parameters_are_named(client):
+    for path, cause in {
+        "traces?offset=-1": "'offset'",
+        "traces?order=best": "'order'",
+        "trace": "'id'",
+        "trace?id=f00": "No trace",
+        "span?trace=a&id=b": "no span",
+        "memory?kind=dream": "'kind'",
+    }.items():
+        response = client.get(f"/api/{path}")
+        assert response.is_client_error and cause in response.json()["message"]
+
+
+def test_a_large_integer_reaches_the_page_as_exact_text(client, store):
+    [record] = client.get(f"/api/span?trace={CHECKOUT}&id={AUDIT}").json()
+    assert record["attributes"] == [["n", "9223372036854775807"]]
+
+
+def test_a_repeated_span_id_resolves_to_the_nearby_trace(client, store):
+    store.add([shop()[2]._replace(trace_id=HEALTHY)], source="test")
+    assert "matches 2 ids" in client.get(f"/api/resolve?id={CHARGE}").json()["message"]
+    assert client.get(f"/api/resolve?id={CHARGE}&near={HEALTHY}").json()["trace_id"] == HEALTHY
+
+
+def test_findings_follow_the_store(client, empty_store):
+    assert client.get("/api/findings").json()["findings"] == []
+    empty_store.add(shop(), source="test")
+    [finding] = client.get("/api/findings").json()["findings"]
+    assert (finding["trace"], finding["span"]) == (CHECKOUT, CHARGE)
+
+
+def test_an_upload_reports_what_it_stored_and_skipped(client, empty_store):
+    line = json.dumps(synthetic.to_otlp(shop()))
+    body = gzip.compress(f"{line}\nnot JSON\n".encode())
+    first, again = (client.post("/api/import?name=a.gz", content=body).json() for _ in range(2))
+    assert (first["traces"], first["spans"], first["skipped"]) == (2, 5, 1)
+    assert first["reasons"][0].startswith("line 2")
+    assert (again["spans"], again["duplicates"]) == (0, 5)
+    assert [source.name for source in empty_store.sources()] == ["upload:a.gz"]
+
+
+@pytest.mark.parametrize("body", [b"x" * 11, iter([b"x" * 6] * 2)], ids=["sized", "chunked"])
+def test_an_upload_over_the_limit_is_refused(client, monkeypatch, body):
+    monkeypatch.setattr(imports, "MAX_FILE_BYTES", 10)
+    assert client.post("/api/import?name=a", content=body).status_code == 413
+
+
+def test_only_the_pages_files_are_served_and_under_a_strict_policy(client):
+    policy = client.get("/").headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "unsafe" not in policy and "*" not in policy
+    assert client.get("/page/main.js").headers["content-type"].startswith("text/javascript")
+    assert client.get("/page/%2e%2e/app.py").status_code == 404
+
+
+def test_the_guard_covers_the_pages_routes(client, empty_store):
+    assert client.post("/api/demo", headers={"Origin": "http://other.example"}).status_code == 403
+    assert client.get("/api/memory", headers={"Host": "other.example"}).status_code == 403
+    assert empty_store.totals().spans == 0
