@@ -116,6 +116,12 @@ def test_a_line_that_is_cut_off_is_named_and_the_rest_import(cut):
     assert result.problems == [(2, "JSON that is cut off")]
 
 
+def test_indented_lines_are_read_on_after_a_broken_one():
+    first, second, third = lines(*s.numbered(3)).splitlines()
+    result = read(f"  {first[:30]}\n  {second}\n  {first[:30]}\n  {third}\n")
+    assert (len(result.spans), [line for line, _ in result.problems]) == (2, [1, 3])
+
+
 def test_a_csv_row_that_is_cut_off_is_named():
     result = read(CSV + 'chat,"LL')
     assert (len(result.spans), result.problems) == (1, [(3, "a row that is cut off")])

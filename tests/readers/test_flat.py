@@ -63,3 +63,7 @@ def test_a_parent_that_was_printed_as_none_is_no_parent():
 
 def test_a_context_may_hold_just_one_of_the_ids():
     assert one(s.flat(trace_id=None, context={"trace_id": "t"})).trace_id == "t"
+
+
+def test_a_numbered_parent_is_found_when_pandas_made_it_a_float():
+    assert one(s.flat(parent_span_id=7.0)).parent_id == one(s.flat(span_id=7)).span_id

@@ -23,6 +23,8 @@ def _spelled(value: Any, digits: int) -> str:
     """The empty string stands for no id."""
     if not value:
         return ""
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        value = int(value)  # pandas makes floats of a column with gaps, as that of parents has.
     if type(value) is int:  # Languages without unsigned integers write half of them as negative.
         return f"{value % 16**digits:0{digits}x}"
     if not isinstance(value, str):

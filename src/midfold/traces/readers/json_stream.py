@@ -101,10 +101,11 @@ class _Window:
     def pass_over(self) -> str:
         """Move past a broken value, and say what else that cost."""
         _, line_end, indent = self._text[max(0, self._at - _MARGIN) : self._at].rpartition("\n")
-        if self.open_lists and line_end and not indent.strip():
+        starts_line = (line_end or self.line == 1) and not indent.strip()
+        if self.open_lists and starts_line:
             self.seek(re.compile(rf"\n(?={indent}[{{\[]|\])"))
             return ""
-        self.seek(_NEXT_VALUE)
+        self.seek(re.compile(rf"\n(?=(?:{indent if starts_line else ''})?[{{\[\ufeff])"))
         was_in_list, self.open_lists = bool(self.open_lists), []
         return ", and the rest of its list" if was_in_list else ""
 
