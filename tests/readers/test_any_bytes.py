@@ -44,12 +44,18 @@ def places(value):
     return [place for key in keys for place in [(value, key), *places(value[key])]]
 
 
+@pytest.fixture
+def store(home):
+    with open_spans() as store:
+        yield store
+
+
 @given(magic=st.sampled_from(MAGIC), rest=st.binary())
 @settings(max_examples=200)
-def test_any_bytes_that_hold_no_span_are_one_warning_and_an_error(tmp_path, magic, rest):
+def test_any_bytes_that_hold_no_span_are_one_warning_and_an_error(store, tmp_path, magic, rest):
     (tmp_path / "noise").write_bytes(magic + rest)
     warnings = []
-    with open_spans() as store, pytest.raises(NothingImported, match="Midfold reads OTLP"):
+    with pytest.raises(NothingImported, match="Midfold reads OTLP"):
         import_paths(store, [tmp_path / "noise"], warnings.append)
     assert [warning.partition(":")[0] for warning in warnings] == [f"Skipped {tmp_path}/noise"]
 

@@ -30,6 +30,15 @@ def eager_compaction(monkeypatch):
     monkeypatch.setattr(segments, "RETIRED_SECONDS", 0)
 
 
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """One store for many queries, since each store starts a process to run them."""
+    folder = tmp_path_factory.mktemp("filled")
+    with open_spans(folder) as store:
+        store.add(SAMPLE, source="sample")
+        yield store, folder
+
+
 def files(folder):
     return list(folder.glob("segments/*.parquet"))
 
@@ -54,16 +63,16 @@ def files(folder):
         "ATTACH '{folder}/segments/new.db'",
     ],
 )
-def test_sql_reaches_the_files_only_through_its_tables(store, tmp_path, query):
-    store.add(SAMPLE, source="sample")
-    before = set(tmp_path.rglob("*"))
+def test_sql_reaches_the_files_only_through_its_tables(filled, query):
+    store, folder = filled
+    before = set(folder.rglob("*"))
     with pytest.raises(QueryError, match=r"cannot be read|plainer|Only one|not allowed|tables are"):
-        store.within(["cc33"]).query(query.format(segment=files(tmp_path)[0], folder=tmp_path))
-    assert set(tmp_path.rglob("*")) == before
+        store.within(["cc33"]).query(query.format(segment=files(folder)[0], folder=folder))
+    assert set(folder.rglob("*")) == before
 
 
-def test_the_usual_table_functions_and_recursion_work(store):
-    store.add(SAMPLE, source="sample")
+def test_the_usual_table_functions_and_recursion_work(filled):
+    store, _ = filled
     keys = "SELECT key FROM spans, json_each(attributes) WHERE is_error ORDER BY key"
     assert store.query(keys).rows == [("db.statement",), ("url",)]
     below = (
@@ -85,12 +94,12 @@ def test_one_huge_value_cannot_pass_the_limits(store, monkeypatch):
 
 @settings(max_examples=12)
 @given(key=st.sampled_from(["input.value", "a/b~", "", "0", "é", "*"]), text=st.text(min_size=1))
-def test_a_text_that_is_also_an_attribute_comes_back_whole(tmp_path_factory, key, text):
+def test_a_text_that_is_also_an_attribute_comes_back_whole(store, key, text):
     long = text * 300
-    original = span(input=long, output=text, attributes=json.dumps({key: long, "out": text}))
-    with open_spans(tmp_path_factory.mktemp("spans")) as store:
-        store.add([original], source="any")
-        assert store.find() == [original]
+    attributes = json.dumps({key: long, "out": text})
+    original = span(ascii((key, text)), input=long, output=text, attributes=attributes)
+    store.add([original], source="any")
+    assert store.find(Selection(trace_ids=[original.trace_id])) == [original]
 
 
 def test_readers_see_every_span_once_while_segments_are_merged(store, tmp_path, eager_compaction):
