@@ -1,6 +1,7 @@
 """Serves the page, under a policy that lets it run and load nothing but its own files."""
 
 from pathlib import Path
+from urllib.parse import quote_plus
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -42,9 +43,25 @@ def page_routes() -> list[Route]:
         if file.suffix in TYPES
     }
 
-    async def serve(request: Request) -> Response:
+    modules = [f"<page/{name}>; rel=modulepreload" for name in files if _is_module(name)]
+
+    async def page_file(request: Request) -> Response:
         if not (file := files.get(request.path_params.get("name", "index.html"))):
             raise HTTPException(404)
         return Response(file.read_bytes(), headers=HEADERS, media_type=TYPES[file.suffix])
 
-    return [Route("/", serve), Route("/page/{name:path}", serve)]
+    async def index(request: Request) -> Response:
+        """Names what the page will fetch, so that it all loads at once and not link by link."""
+        links = modules
+        if trace := request.query_params.get("trace"):
+            address = f"api/trace?id={quote_plus(trace)}"
+            links = [f"<{address}>; rel=preload; as=fetch; crossorigin", *modules]
+        response = await page_file(request)
+        response.headers["Link"] = ", ".join(links)
+        return response
+
+    return [Route("/", index), Route("/page/{name:path}", page_file)]
+
+
+def _is_module(name: str) -> bool:
+    return name.endswith(".js") and name != "first-paint.js"

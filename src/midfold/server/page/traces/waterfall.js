@@ -5,7 +5,7 @@ import { fill, h, percent } from "../dom.js";
 import { duration } from "../format.js";
 
 const ROW_HEIGHT = 26;
-const SPARE_ROWS = 10;
+const SPARE_ROWS = 6;
 const INDENT = 14;
 const DEEPEST_INDENT = 12;
 const MOST_TICKS = 6;
