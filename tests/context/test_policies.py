@@ -34,7 +34,7 @@ def test_a_note_names_what_went_and_keeps_each_record_together():
 
 
 def test_notes_stay_bounded():
-    assert max(view.parts["notes"] for view in replay(Session(3_000), turns(150))) < 1_600
+    assert max(view.parts["notes"] for view in replay(Session(3_000), turns(150))) < 0.75 * 3_000
 
 
 @pytest.mark.parametrize(

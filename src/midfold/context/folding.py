@@ -21,9 +21,10 @@ from midfold.context.shrink import longest_start
 from midfold.context.squeeze import squeeze
 from midfold.context.tokens import MESSAGE_TOKENS
 
-# Shares of the room beside the head, and tokens. Chosen with `benchmarks/policy.py`.
-LOW_MARK = 0.5  # a fold comes down to this
-NOTES_SHARE = 0.45  # earlier notes stay, and stay cached, until they pass this; then they merge
+# Shares of the room beside the head, and tokens. Chosen with `benchmarks/peers.py`.
+LOW_MARK = 0.35  # what a fold spends on its note and on the steps that it keeps
+NOTES_SHARE = 0.6  # earlier notes stay, and stay cached, until they pass this; then they merge
+FURTHER_SHARE = 0.25  # of the low mark, for a fold that leaves the earlier notes in place
 USEFUL_NOTE = 600  # in a small window, the shares alone would leave too little
 LEAST_NOTE = 80
 RECALLED_SHARE = 0.1
@@ -48,14 +49,14 @@ def fold(log: Log, old: Layout, limits: Limits, policy: Policy) -> Layout:
         return base
     room = room_beside_head(log, base, limits)
     free = limits.tokens - size(log, base) - reserve(log, base, limits)
+    spend = min(free, max(USEFUL_NOTE, int(LOW_MARK * room)))
     for_notes = max(USEFUL_NOTE, int(NOTES_SHARE * room))
-    spend = min(free, max(for_notes, free - int((1 - LOW_MARK) * room)))
     earlier = old.inserted("notes")
     noted = sum(insert_tokens(log, note) for note in earlier)
     fresh = [step for step in shown_steps(log, old) if step not in anchored]
     if fresh and noted <= min(for_notes, free - LEAST_NOTE) and _notes_stay_cached(old, base):
         base = replace(base, inserts=earlier + base.inserts, reasons=old.reasons)
-        spend = min(free - noted, max(spend - noted, spend // 3))
+        spend = min(free - noted, max(spend - noted, int(FURTHER_SHARE * spend)))
         middle, earlier = fresh, ()
     question = Middle(
         steps=middle,
