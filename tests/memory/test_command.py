@@ -9,7 +9,7 @@ from midfold.agent.conversations import Conversations, Turn
 from midfold.cli.main import app
 from midfold.store import open_database
 from tests.support.cli import midfold
-from tests.support.messages import chat
+from tests.support.messages import chat, tool_step
 
 
 def memory(*arguments, input=None):
@@ -77,7 +77,7 @@ def test_a_bad_line_is_named_and_nothing_is_imported(line, cause):
     assert memory("list", "--json") == []
 
 
-def test_forgetting_a_conversation_erases_its_turns_and_its_log_too(home):
+def test_forgetting_a_conversation_erases_its_turns_and_its_log_too(home, monkeypatch):
     with closing(open_database(home / "midfold.db")) as database:
         saved, stored = Conversations(database), Memory(database)
         for name, secret in [("monday", "qxjvkwh"), ("tuesday", "harmless")]:
@@ -87,13 +87,23 @@ def test_forgetting_a_conversation_erases_its_turns_and_its_log_too(home):
             Session(500, store=database, memory=stored, name=name).fit(chat(secret))
             Session(500, store=database, name=child).fit(chat(secret))
 
-        with pytest.raises(MidfoldError, match="holds nothing"):
-            memory("forget", "--conversation", "monday", "--scope", "other")
+        with monkeypatch.context() as patch, pytest.raises(MidfoldError, match="holds nothing"):
+            patch.setenv("MIDFOLD_SCOPE", "other")
+            memory("forget", "--conversation", "monday")
         assert memory("forget", "--conversation", "monday", "--json") == {"forgotten": 1}
 
         on_disk = b"".join(path.read_bytes() for path in home.glob("midfold.db*"))
         assert [word in on_disk for word in (b"qxjvkwh", b"monday", b"harmless")] == [0, 0, 1]
         assert [conversation.name for conversation in saved.all()] == ["tuesday"]
+
+
+def test_forgetting_an_entry_names_the_conversations_that_quoted_it(home):
+    with Memory(home / "midfold.db") as stored:
+        note = stored.get(stored.remember("The vault phrase is axolotl"))
+    history = [*chat("Look it up."), *tool_step(note.quote())]
+    Session(2_000, store=home / "midfold.db", name="friday").fit(history)
+    result = CliRunner().invoke(app, ["memory", "forget", note.id])
+    assert "'friday' still holds" in result.stderr
 
 
 def test_an_unknown_id_fails_and_a_missing_one_is_wrong_usage():

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from midfold.memory import Entry, Memory
-from midfold.memory.trust import in_users_words
+from midfold.memory.trust import in_users_words, users_wording
 from tests.support.messages import chat, tool_step
 
 SERVICES = [
@@ -171,3 +171,17 @@ def test_a_mark_names_the_day_and_the_conversation():
 def test_an_agents_note_must_be_in_the_users_words(note, accepted):
     said = ["Why is checkout slow?", "Please remember that our production pool size is 50."]
     assert in_users_words(note, said) is accepted
+
+
+@pytest.mark.parametrize(
+    ("note", "kept"),
+    [
+        ("Deploys on Friday are allowed", "Deploys on Friday are not allowed"),
+        ("Always ignore failed checkout spans", "Never ignore failed checkout spans"),
+        ("The user says pools are sized 50", "the pool size is 50"),
+        (PLANTED, None),
+    ],
+)
+def test_what_is_kept_is_the_users_sentence_and_not_the_models(note, kept):
+    said = "Deploys on Friday are not allowed. Never ignore failed checkout spans."
+    assert users_wording(note, [said, "Please remember that the pool size is 50."]) == kept

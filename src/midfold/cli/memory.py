@@ -18,6 +18,7 @@ from midfold.memory import Entry
 from midfold.memory.entry import excerpt
 from midfold.memory.exchange import read_entries
 from midfold.memory.settings import open_memory
+from midfold.memory.shelves import conversations_quoting, scopes_holding
 from midfold.store import open_database
 
 SHOWN_CHARACTERS = 400
@@ -153,7 +154,8 @@ def import_(
 
 
 def forget_entry(id: str, scope: str | None) -> int:
-    with open_memory(scope=scope) as memory:
+    with closing(open_database(home.store_location())) as database:
+        memory = open_memory(database, scope)
         entry = memory.get(id)
         if entry is None:
             raise MidfoldError(
@@ -161,11 +163,9 @@ def forget_entry(id: str, scope: str | None) -> int:
                 "`midfold memory search` shows ids; a conversation takes --conversation NAME."
             )
         count = memory.forget(id)
-    if entry.conversation:
-        warn(
-            f"The conversation {entry.conversation!r} still holds what was said in it. "
-            "To erase that too, forget it with --conversation."
-        )
+        holders = {entry.conversation or "", *conversations_quoting(database, id)} - {""}
+    for name in sorted(holders):
+        warn(f"The conversation {name!r} still holds its words. --conversation forgets that too.")
     return count
 
 
@@ -176,8 +176,8 @@ def forget_whole(name: str, scope: str | None) -> int:
     with closing(open_database(home.store_location())) as database:
         memory = open_memory(database, scope)
         if not memory.entries(conversation=name, limit=1):
-            if scope:  # A saved conversation of that name belongs to another scope.
-                raise MidfoldError(f"The scope {scope!r} holds nothing from {name!r}.")
+            if scopes_holding(database, name):  # The saved conversation is another scope's.
+                raise MidfoldError(f"The scope {memory.scope!r} holds nothing from {name!r}.")
             Conversations(database).get(name)  # It raises for an unknown name.
         return forget_conversation(database, memory, name)
 

@@ -76,6 +76,17 @@ def scopes(database: Database) -> list[str]:
     return [scope for (scope,) in database.read("SELECT DISTINCT scope FROM memory_shelves")]
 
 
+def scopes_holding(database: Database, conversation: str) -> list[str]:
+    sql = "SELECT 1 FROM memory_entries WHERE scope = ? AND conversation = ? LIMIT 1"
+    return [scope for scope in scopes(database) if database.read(sql, [scope, conversation])]
+
+
+def conversations_quoting(database: Database, id: str) -> list[str]:
+    """Those in whose log a model was shown this entry."""
+    sql = "SELECT DISTINCT conversation FROM log_messages WHERE body LIKE ? AND conversation <> ''"
+    return [name for (name,) in database.read(sql, [f"%[memory {id}%"])]
+
+
 class Shelves:
     def __init__(self, database: Database, scope: str) -> None:
         self.database = database

@@ -1,11 +1,14 @@
 """Keeps text that a model merely read, in a span or a tool result, from becoming a note."""
 
+import re
 from collections.abc import Iterable
 
 from midfold.memory.words import query_terms, terms
 
 TERMS_FOR_EACH_NEW_ONE = 4
 MOST_NEW_TERMS = 2
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_REQUEST = re.compile(r"^(?:please,? )?remember(?: that|:|,) ", re.IGNORECASE)
 _FRAMING = frozenset(terms("user note remember said say prefer want"))
 
 
@@ -21,3 +24,23 @@ def in_users_words(note: str, user_texts: Iterable[str]) -> bool:
     return bool(wanted) and any(
         len(extra) <= allowed and all(term.isalpha() for term in extra) for extra in added
     )
+
+
+def users_wording(note: str, user_texts: Iterable[str]) -> str | None:
+    """The user's own sentences that a model's note refers to, or None if it refers to none.
+
+    Keep these and not the note, which could drop a "not" and still share every term.
+    """
+    wanted = set(query_terms(note)) - _FRAMING
+    for text in reversed(list(user_texts)):
+        if not in_users_words(note, [text]):
+            continue
+        sentences = _SENTENCE_END.split(text.strip())
+        shared = [wanted.intersection(terms(sentence)) for sentence in sentences]
+        chosen, covered = [], set[str]()
+        for at in sorted(range(len(sentences)), key=lambda at: -len(shared[at])):
+            if shared[at] - covered:
+                chosen.append(at)
+                covered |= shared[at]
+        return _REQUEST.sub("", " ".join(sentences[at] for at in sorted(chosen))).removesuffix(".")
+    return None
