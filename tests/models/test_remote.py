@@ -126,3 +126,17 @@ def test_a_wrong_choice_names_its_remedy(arguments, message):
     with pytest.raises(MidfoldError, match=message) as caught, open_model(*arguments):
         pass
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 9, "completion_tokens": 2}])
+async def test_a_server_may_leave_out_what_is_not_needed(usage):
+    body = {"choices": [{"message": {"content": "Hello."}}], "usage": usage}
+    with Provider() as provider:
+        provider.answer = lambda *request: (200, {}, body)
+        assert await reply("openai:mine", provider.openai_url) == "Hello."
+
+
+async def test_an_error_sent_as_a_success_is_shown():
+    with Provider() as provider, pytest.raises(MidfoldError, match="200: boom"):
+        provider.answer = lambda *request: (200, {}, {"error": {"message": "boom"}})
+        await reply("openai:mine", provider.openai_url)

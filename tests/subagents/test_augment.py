@@ -151,3 +151,15 @@ async def test_the_analyst_can_augment(provider, start):
     await start().ask("Label them.")
     report = provider.requests[-1].last.text
     assert '"no": 97 spans' in report and f'"yes": 3 spans, span_id={span_id(3)}' in report
+
+
+def test_a_server_that_answers_in_plain_text_can_label(augment, spans, provider):
+    provider.script = lambda request: spots_refusals(request.text).capitalize() + "."
+    assert "Labelled 6 of 6" in augment(*REFUSED, "--where", "start_ns < 6").stdout
+    found = {label.span_id for label in spans.annotations() if label.value == "yes"}
+    assert found == {span_id(3), span_id(4)}
+
+
+@pytest.mark.parametrize("option", [["--model", "bogus"], ["--window", "100"]])
+def test_a_malformed_model_or_window_is_wrong_usage(option):
+    assert CliRunner().invoke(app, ["augment", *REFUSED, *option]).exit_code == 2

@@ -56,6 +56,7 @@ async def test_identical_text_is_read_once_and_counted_each_time(spans, provider
     provider.script = team(searching())
     assert (await report(start(), provider)).startswith("Read 50 of 50 spans. 25 matched")
     assert [len(batch) for batch in reads(provider)] == [2]
+    assert "refusal" not in str(spans.annotations())  # or it would outlive its conversation
 
 
 async def test_a_span_larger_than_the_window_is_read_whole(spans, provider, start):

@@ -12,6 +12,13 @@ from midfold.cli.output import err, warn
 if TYPE_CHECKING:
     from midfold.agent.analyst import Analyst
 
+
+def _check_model(spec: str | None) -> str | None:
+    if spec not in (None, "local") and not str(spec).partition(":")[2]:
+        raise typer.BadParameter("Use local, local:FILE.gguf or PROVIDER:NAME.")
+    return spec
+
+
 Paths = Annotated[
     list[str] | None,
     typer.Argument(
@@ -28,6 +35,7 @@ ModelOption = Annotated[
     typer.Option(
         "--model",
         metavar="MODEL",
+        callback=_check_model,
         help="local, local:FILE.gguf or PROVIDER:NAME. Default: MIDFOLD_MODEL, else local.",
     ),
 ]
@@ -37,7 +45,7 @@ BaseUrlOption = Annotated[
 ]
 WindowOption = Annotated[
     int | None,
-    typer.Option("--window", metavar="TOKENS", min=1, help="The size of the model's window."),
+    typer.Option("--window", metavar="TOKENS", min=1024, help="The size of the model's window."),
 ]
 NoMemoryFlag = Annotated[
     bool, typer.Option("--no-memory", help="Neither read nor write long-term memory.")

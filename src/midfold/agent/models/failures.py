@@ -49,6 +49,8 @@ def _refusal(error: ModelHTTPError, model: OpenModel) -> str:
         remedy = "Check the model's name and the server's address, which often ends in /v1."
     elif status == 429 or status >= 500:
         remedy = "Retrying did not help. Try again later."
+    elif status < 400:
+        remedy = "Check the server's log."
     else:
         remedy = "Check that the model supports tool calls."
     return f"{model.label} answered {status}: {_brief(error.body)}\n{remedy}"

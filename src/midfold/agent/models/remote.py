@@ -45,11 +45,12 @@ def _compatible(provider: str, name: str, base_url: str) -> Model:
     if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
         raise ValueError("--base-url must be a URL such as http://localhost:11434/v1")
     if provider in ("openai", "openai-chat"):
-        from pydantic_ai.models.openai import OpenAIChatModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
+        from midfold.agent.models.compatible import CompatibleModel
+
         with _credentials("OPENAI_", address.hostname == "api.openai.com") as key:
-            return OpenAIChatModel(name, provider=OpenAIProvider(base_url=base_url, api_key=key))
+            return CompatibleModel(name, provider=OpenAIProvider(base_url=base_url, api_key=key))
     if provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider

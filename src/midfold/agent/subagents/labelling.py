@@ -34,8 +34,8 @@ class NameTaken(MidfoldError):
 
 
 class Labelling:
-    """With `in_pieces`, a long item is read whole, and a yes to any piece is a yes. Without, it
-    is shrunk to fit one request."""
+    """A long item is shrunk to fit one request, but a search reads it whole, and a yes to any
+    piece is a yes. A search's labels omit its question, which goes when its conversation does."""
 
     def __init__(
         self,
@@ -44,14 +44,15 @@ class Labelling:
         store: SpanStore,
         reader: Reader,
         *,
-        in_pieces: bool = False,
+        is_search: bool = False,
         replace: bool = False,
     ) -> None:
         check_name(name)
         self.name, self.scope, self.reader = name, scope, reader
         self._store = store
-        self._in_pieces = in_pieces
-        self._instruction = f"{reader.question}\nRead: {scope.part} of each {scope.unit}."
+        self._is_search = is_search
+        asked = name if is_search else reader.question
+        self._instruction = f"{asked}\nRead: {scope.part} of each {scope.unit}."
         selected = scope.items(store)
         self.items = [item for item in selected if item.text]
         self.empty = len(selected) - len(self.items)
@@ -133,7 +134,7 @@ class Labelling:
 
     def _fitted(self, text: str) -> dict[str, int]:
         room = self.reader.passage_room
-        if self._in_pieces:
+        if self._is_search:
             return dict(pieces(text, room))
         if (tokens := estimate(text)) <= room:
             return {text: tokens}
@@ -141,6 +142,9 @@ class Labelling:
         return {shrink(text, room): room}
 
     async def _read(self, batch: Batch) -> None:
+        if len(batch) > 1 and self.reader.answers_in_text:
+            self._batches.extendleft([passage] for passage in reversed(batch))
+            return
         try:
             answers = await self.reader.answers(batch)
         except Exception as error:

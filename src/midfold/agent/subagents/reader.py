@@ -1,10 +1,12 @@
 """A specialist's requests to its model. Each starts afresh, with no tools and no history."""
 
+import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from pydantic import create_model
-from pydantic_ai import Agent, NativeOutput, ToolOutput
+from pydantic import BaseModel, ValidationError, create_model
+from pydantic_ai import Agent, ModelRetry, NativeOutput, TextOutput, ToolOutput
 from pydantic_ai.usage import RunUsage
 
 from midfold.agent import prompts, telemetry
@@ -42,6 +44,7 @@ class Reader:
         self.question = question
         self._record = record
         self._used = RunUsage()
+        self._has_read_several = self.answers_in_text = False
         # A small model that is given several items at once confuses them.
         self._most_items = MAX_ITEMS if model.is_hosted else 1
         subject = "each item, on its own" if model.is_hosted else "the item"
@@ -84,6 +87,7 @@ class Reader:
         subjects = names if count > 1 else ["item"]
         prompt = "\n".join(map(prompts.data, subjects, (passage.text for passage in passages)))
         reply = await self._run(self._agents[count], prompt)
+        self._has_read_several |= count > 1
         self._record(prompt, reply.model_dump_json())
         return [getattr(reply, name) for name in names]
 
@@ -97,7 +101,25 @@ class Reader:
     def _form(self, names: list[str]) -> Any:
         fields: dict[str, Any] = dict.fromkeys(names, self.question.answer_type)
         form = create_model("Answers", __config__={"coerce_numbers_to_str": True}, **fields)
-        return ToolOutput(form, name="report") if self.model.is_hosted else NativeOutput(form)
+        if not self.model.is_hosted:
+            return NativeOutput(form)
+
+        def parse(text: str) -> BaseModel:
+            return self._parse(form, text)
+
+        call = ToolOutput(form, name="report")
+        return call if len(names) > 1 else [call, TextOutput(parse)]
+
+    def _parse(self, form: type[BaseModel], text: str) -> BaseModel:
+        """A server that makes no tool calls can still give one answer at a time, as text."""
+        bare = text.strip().strip('".').lower()
+        value = next((it for it in self.question.choices if it.lower() == bare), text.strip())
+        for document in (text, f'{{"answer": {text}}}', json.dumps({"answer": value})):
+            with suppress(ValidationError):
+                reply = form.model_validate_json(document)
+                self.answers_in_text = not self._has_read_several
+                return reply
+        raise ModelRetry(str(self.question))
 
     def _agent(self, instructions: str, output: Any) -> Agent[None, Any]:
         return Agent(

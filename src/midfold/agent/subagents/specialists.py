@@ -38,7 +38,7 @@ class Specialists:
             return await search_report(job, check, self.team.report_tokens)
 
         start = partial(
-            Labelling, f"search_{digest[:6]}", Scope(where, "span", read), in_pieces=True
+            Labelling, f"search_{digest[:8]}", Scope(where, "span", read), is_search=True
         )
         return await self._specialist(f"Search: {question}", asked, start, report)
 
