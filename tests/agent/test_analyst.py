@@ -60,6 +60,20 @@ async def test_an_answer_streams(workspace, provider):
     assert "".join(each.text for each in seen if isinstance(each, events.Text)) == answer.text
 
 
+async def test_a_server_that_cannot_stream_is_asked_plainly(workspace, provider):
+    provider.script = [fail(400, "Cannot use tools with stream"), "Plain."]
+    assert (await Analyst(workspace).ask("Well?", stream=True)).text == "Plain."
+    assert [bool(request.body.get("stream")) for request in provider.requests] == [True, False]
+
+
+async def test_an_empty_store_can_be_asked_about_over_anthropics_protocol(provider, tmp_path):
+    provider.script = [call("overview"), "There are no traces.", "None."]
+    with open_model("anthropic:test", provider.url, 8192) as model, open_spans(tmp_path) as spans:
+        analyst = Analyst(Workspace(model, spans, open_database(None)))
+        await analyst.ask("Which model and services are slowest?")
+        assert (await analyst.ask("Any errors?")).text == "None."
+
+
 async def test_a_failed_check_goes_back_once_and_the_draft_is_not_kept(workspace, provider):
     provider.script = [f"Span {INVENTED} failed.", f"Span {QUERY} failed.", "Yes."]
     analyst = Analyst(workspace)
@@ -199,6 +213,15 @@ async def test_a_small_model_is_offered_tools_only_when_it_says_that_it_lacks_th
     assert "INSERT INTO payments" in second.last.text
     assert second.last.text.endswith("Question: What was it doing?")
     assert "<data" not in second.text
+
+
+async def test_a_small_model_is_held_to_the_tool_that_an_order_names(workspace, provider):
+    analyst = Analyst(replace(workspace, model=replace(workspace.model, is_hosted=False)))
+    provider.script = [call("remember", text="Ana owns it"), "Saved.", "Yes", "Ana."]
+    await analyst.ask("Please remember that Ana owns it.")
+    await analyst.ask("Remember who owns it?")
+    assert provider.requests[0].body["tool_choice"]["function"]["name"] == "remember"
+    assert not provider.requests[2].tools
 
 
 async def test_a_finding_comes_back_when_its_error_does(workspace, provider, tmp_path):

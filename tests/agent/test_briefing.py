@@ -12,7 +12,7 @@ from tests.agent.shop import ASSISTANT, CHARGE, CHAT, INVENTED, POOL_ERROR, QUER
 def test_the_summary_gives_causes_and_ranks_with_name_id_and_figure_together(shop):
     text = Summary(shop).text(1000)
     assert "traces: 2. Total number of spans: 7. Total number of errors (failed spans): 3." in text
-    assert "most errors is payments with 2, then web with 1." in text
+    assert "most errors: payments with 2, then web with 1." in text
     assert (
         f'root cause: "insert" in service payments (span_id {QUERY}) failed with "{POOL_ERROR}"'
         in text
@@ -71,7 +71,13 @@ def test_briefings_fit_their_limits(tmp_path):
         ("Which http route was slowest?", [], f"(span_id {ROOT}) has http.route=/checkout"),
         (f"Summarise {ASSISTANT}.", [], "Total number of spans: 3."),
         ("Who saw a PoolTimeout?", [], f"(span_id {QUERY}) contains it"),
-        ("How many input tokens?", [CHAT], "Total of model gpt-4o-mini-2024-07-18: 1 call, 1,200"),
+        ("How many input tokens?", [CHAT], "Its totals: 1 call, 1,200"),
+        (
+            "Which span is slowest?",
+            [],
+            f'slowest span: "POST /checkout" in service web (span_id {ROOT})',
+        ),
+        ("Which services?", [], "Number of services: 3."),
         ("Find feedface00112233.", [], QUERY),
         (f"Why did {INVENTED} fail?", [], f"There is no span or trace with the id {INVENTED}."),
     ],

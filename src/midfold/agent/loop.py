@@ -8,7 +8,7 @@ from typing import Any
 import pydantic_ai
 from pydantic_ai import Agent, RunContext, RunUsage, UsageLimits
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import UsageLimitExceeded
+from pydantic_ai.exceptions import ModelAPIError, UnexpectedModelBehavior, UsageLimitExceeded
 from pydantic_ai.messages import (
     FunctionToolCallEvent,
     FunctionToolResultEvent,
@@ -75,8 +75,18 @@ class Loop:
         return replace(answer, usage=self.usage)
 
     async def _answer(self, history: list[ModelMessage], request: ModelRequest) -> Answer:
+        self._messages.append(request)
+        try:
+            text = await self._iterate(history)
+        except (ModelAPIError, UnexpectedModelBehavior) as error:
+            if not (self.stream and "stream" in str(error).lower()):
+                raise
+            self.stream = False  # Some servers cannot, or not with tools.
+            text = await self._iterate(history)
+        return await asyncio.to_thread(self.check, text.strip(), history + self._messages)
+
+    async def _iterate(self, history: list[ModelMessage]) -> str:
         messages = self._messages
-        messages.append(request)
         async with self._agent().iter(
             message_history=history + messages,
             usage=self._usage,
@@ -97,7 +107,7 @@ class Loop:
                         await self._show(events)
         assert run.result
         self.save(messages)
-        return await asyncio.to_thread(self.check, run.result.output.strip(), history + messages)
+        return run.result.output
 
     def _agent(self) -> Agent[None, str]:
         return Agent(

@@ -35,19 +35,19 @@ class Remembering:
             if not in_users_words(text, questions):
                 raise MidfoldError("Not kept. Only the user's own words can be: quote them.")
             self.memory.remember(text, conversation=self.conversation, source="agent")
-            return "Kept in memory."
+            return "It is now saved in memory. Tell the user so."
 
         text = {"type": "string"}
         return [
             Tool(
                 "search_memory",
-                "Search earlier conversations.",
+                "Find what earlier conversations said.",
                 parameters("query", query=text),
                 search,
             ),
             Tool(
                 "remember",
-                "Keep the user's words for later, when they ask you to.",
+                "Save a new fact when the user says to remember it. `text`: their words.",
                 parameters("text", text=text),
                 remember,
             ),

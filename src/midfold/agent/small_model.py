@@ -30,6 +30,7 @@ Request = tuple[list[ModelMessage], ModelSettings, ModelRequestParameters]
 
 # Tags in its prompt lead it to write tags. Span text never starts a line, so plain words will do.
 _OPENING, _CLOSING = re.compile(r'(?m)^<data about="(.*)">$'), re.compile(r"(?m)^</data>$")
+_ORDER = re.compile(r"(?i)(?:please,? )?(\w+)\b[^?]*")
 
 
 class SmallModel(WrapperModel):
@@ -58,8 +59,11 @@ class SmallModel(WrapperModel):
         self, messages: list[ModelMessage], settings: ModelSettings, tools: ModelRequestParameters
     ) -> Request:
         prose = [ModelRequest([SystemPromptPart(prompts.ANSWERING)]), *_as_prose(messages)]
-        if settings.get("tool_choice") != "none" and await self._needs_call(messages, prose):
-            return _last_exchange(messages), {**settings, "tool_choice": "required"}, tools
+        if settings.get("tool_choice") != "none":
+            if (name := _command(messages[-1].parts[-1])) in tools.tool_defs:
+                return _last_exchange(messages), {**settings, "tool_choice": [name]}, tools
+            if await self._needs_call(messages, prose):
+                return _last_exchange(messages), {**settings, "tool_choice": "required"}, tools
         return prose, settings, ModelRequestParameters()
 
     async def _needs_call(self, messages: list[ModelMessage], prose: list[ModelMessage]) -> bool:
@@ -68,6 +72,12 @@ class SmallModel(WrapperModel):
         asked = [*prose, ModelRequest.user_text_prompt(prompts.IS_ENOUGH)]
         reply = await self.wrapped.request(asked, {"max_tokens": 1}, ModelRequestParameters())
         return (reply.text or "").strip().lower() == "no"
+
+
+def _command(part: object) -> str:
+    """The verb of an order, which may name a tool: "Remember that…", "Please delegate…"."""
+    found = _ORDER.fullmatch(str(part.content)) if isinstance(part, UserPromptPart) else None
+    return found[1].lower() if found else ""
 
 
 def _as_prose(messages: list[ModelMessage]) -> Iterator[ModelMessage]:

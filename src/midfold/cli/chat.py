@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import io
+import re
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -23,6 +25,8 @@ HELP = """\
 /remember TEXT  keep a note in long-term memory
 /help           this list
 /quit           leave, as Ctrl-D does; Ctrl-C stops an answer"""
+
+_COMMAND = re.compile(r"/[a-z]+|/remember .*")  # "/checkout is slow" is a question.
 
 app = new_app()
 
@@ -63,16 +67,11 @@ def _converse(analyst: "Analyst") -> int:
     failures = 0
     with asyncio.Runner() as runner:
         for line in _lines():
-            command, _, rest = line.partition(" ")
+            if line in ("/quit", "/exit"):
+                break
             try:
-                if command in ("/quit", "/exit"):
-                    break
-                if (
-                    command[0] == "/"
-                    and command[1:].isalpha()
-                    and (not rest or command == "/remember")
-                ):
-                    out.print(printable(_obey(analyst, command, rest)), soft_wrap=True)
+                if _COMMAND.fullmatch(line):
+                    out.print(printable(_obey(analyst, *line.partition(" ")[::2])), soft_wrap=True)
                 else:
                     runner.run(take_turn(analyst, line))
             except MidfoldError as error:
@@ -91,15 +90,17 @@ def _obey(analyst: "Analyst", command: str, text: str) -> str:
             return HELP
         case "/context":
             return analyst.view.explain() if analyst.view else "Ask a question first."
-        case "/remember" if analyst.memory is None:
-            raise MidfoldError("Memory is off for this conversation.")
-        case "/remember" if analyst.memory is not None:
+        case "/remember":
+            if analyst.memory is None:
+                raise MidfoldError("Memory is off for this conversation.")
             return f"Kept as {analyst.memory.remember(text, conversation=analyst.name)}."
     raise MidfoldError(f"There is no command {command}. /help lists them.")
 
 
 def _lines() -> Iterator[str]:
     is_typed = sys.stdin.isatty()
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
     if is_typed:
         with contextlib.suppress(ImportError):  # Windows has none.
             import readline  # noqa: F401 (gives `input` editing and history)

@@ -27,6 +27,10 @@ _TERM = re.compile(
     r'"([^"]{3,80})"|`([^`]{3,80})`'
     r"|\b((?:[^\W_]+[_./-])+\w{2,}|[A-Z][a-z]+[A-Z]\w+|[A-Z]{5,})"  # a_b, CamelCase, CAPITALS
 )
+_COMMON_NOUNS = (*_COLUMNS, "span", "trace", "error")  # Some spans have such a name.
+_WORDS = re.compile(r"\w+")
+_HEADING = re.compile(r"(?:^|\. )([A-Z][a-z ]+)(?:\([a-z ]+\))?:")
+_FILLER = {"the", "total", "number", "of", "with", "span", "used"}
 _TOKENS = ("input_tokens", "output_tokens")
 # The summary has these right. An attribute of the same name is on some spans only.
 _SUMMARISED = ("error", "model", "input", "output", "duration", "agent", "tool")
@@ -92,6 +96,8 @@ class Lookup:
             for subject in self._subjects:
                 yield from subject.lines(length)
             yield from self._attributes(length)
+        if not self._ids and not self._subjects:
+            yield from self._reminders()[:length]
 
     @cached_property
     def _ids(self) -> list[tuple[Mention, Span | None]]:
@@ -112,7 +118,8 @@ class Lookup:
             (set(range(*match.span())), column, group)
             for column in _COLUMNS
             for group in self._summary.groups(column)
-            if len(value := group.value or "") > 1 and (match := occurs(value, lower))
+            if len(value := group.value or "") > 1 and value.lower() not in _COMMON_NOUNS
+            if (match := occurs(value, lower))
         ]
         found.sort(key=lambda each: -len(each[0]))
         named = [each[1:] for each in found if not any(each[0] < other[0] for other in found)]
@@ -143,6 +150,17 @@ class Lookup:
             yield from holders
         else:
             yield f"There is no span or trace with the id {mention.word}."
+
+    def _reminders(self) -> list[str]:
+        """The summary's lines whose heading is in the question. A small model prefers the near."""
+        asked = set(_WORDS.findall(self._question.lower()))
+        scores = {}
+        for line in self._summary.lines():
+            for heading in _HEADING.findall(line.partition('"')[0]):
+                words = set(_WORDS.findall(heading.lower())) - _FILLER
+                if words and words <= asked:
+                    scores[line] = len(words)
+        return [line for line, score in scores.items() if score == max(scores.values())]
 
     def _attributes(self, length: int) -> Iterator[str]:
         if self._keys and self._keys[0] in _TOKENS:

@@ -36,7 +36,7 @@ class Summary:
         self._groups: dict[GroupBy, list[Group]] = {}
 
     def text(self, max_tokens: int) -> str:
-        return sentences.within(max_tokens, self._lines, LONGEST_LIST)
+        return sentences.within(max_tokens, self.lines, LONGEST_LIST)
 
     def groups(self, by: GroupBy) -> list[Group]:
         if by not in self._groups:
@@ -75,7 +75,7 @@ class Summary:
         spans = self.store.find(selection)  # The two halves of a call can share an id.
         return max(spans, key=lambda span: span.start_ns)
 
-    def _lines(self, length: int) -> Iterator[str]:
+    def lines(self, length: int = LONGEST_LIST) -> Iterator[str]:
         yield headline(self.totals)
         if not self.totals.spans:
             return
@@ -83,10 +83,10 @@ class Summary:
             yield f"{caveat} Error causes, own times and tokens come from those."
         yield from self._services(length)
         yield from self._errors(min(length, 3))
+        yield from self._bottleneck
         yield from sentences.ranked(
             "slowest span", list(map(sentences.timed, self.slowest[:length]))
         )
-        yield from self._bottleneck
         yield from self._whole
         yield from self._kinds()
         yield from self.models(length)
@@ -104,7 +104,7 @@ class Summary:
         failing = sorted((each for each in services if each.errors), key=lambda each: -each.errors)
         if failing and len(services) > 1:
             counts = [f"{word(each.value or '')} with {each.errors:,}" for each in failing[:length]]
-            yield f"The service with the most errors is {', then '.join(counts)}."
+            yield f"The service with the most errors: {', then '.join(counts)}."
 
     def _errors(self, length: int) -> Iterator[str]:
         if not self.totals.errors:
@@ -167,7 +167,7 @@ class Summary:
         for row in usage[:length]:
             cost = "" if row.cost is None else f", cost {dollars(row.cost)}"
             calls = f"{counted(row.calls, 'call')}, {_tokens(row.input_tokens, row.output_tokens)}"
-            yield f"Total of model {word(row.model or 'unknown')}: {calls}{cost}."
+            yield f"Model used: {word(row.model or 'unknown')}. Its totals: {calls}{cost}."
         if len(usage) > 1:
             sent, received = sum(r.input_tokens for r in usage), sum(r.output_tokens for r in usage)
             yield f"Total of all models: {_tokens(sent, received)}."
