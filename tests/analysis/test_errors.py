@@ -34,6 +34,24 @@ def test_a_handled_error_is_not_blamed_for_a_later_one(holding):
     assert [f.span_ids for f in scan(holding(spans))] == [("root",), ("cache",)]
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "upstream connect error or disconnect/reset before headers",
+        "Transaction aborted: deadlock detected",
+        "Could not resolve dependency numpy",
+        True,
+    ],
+)
+def test_an_error_that_a_retry_overcame_does_not_hide_the_fatal_one(holding, message):
+    spans = [
+        span("root", ms=100, error="HTTP 500"),
+        *in_a_row(2, "cache", error=lambda n: n == 0 and "timeout"),
+        span("pay", "root", 40, 50, error=message),
+    ]
+    assert [f.span_ids for f in scan(holding(spans))] == [("pay", "root"), ("cache-0",)]
+
+
 def test_errors_group_across_traces_and_the_commonest_is_first(holding):
     timeouts = [
         span(f"a{n}", trace=f"t{n}", name=f"GET /users/{n}", error=f"timeout after {n}03 ms")

@@ -28,6 +28,15 @@ def wrapped(spans):
     return wrappers + [s._replace(parent_id=f"w{s.span_id}") for s in spans]
 
 
+def with_sibling(name, spans):
+    """One more span in each wrapper."""
+    return spans + [
+        s._replace(span_id=f"{name}{s.span_id}", parent_id=s.span_id, name=name, kind="internal")
+        for s in spans
+        if s.kind == "chain"
+    ]
+
+
 def words(n):
     return "abcdefghijklmnopqrstuvwxyz"[n] * 3
 
@@ -41,6 +50,10 @@ FAULTS = {
         in_a_row(5, "fetch", kind="tool", input=words, error="Read timed out"),
         wrapped(in_a_row(6, "charge", error="503")),
         in_a_row(12, "GET", kind="client", attributes={"http.status_code": 429}),
+        in_a_row(5, "fetch", input=words, error="ECONNREFUSED 10.0.0.1"),
+        in_a_row(5, "fetch", input=words, error="ThrottlingException"),
+        in_a_row(6, "charge", parent="lost", error="503"),
+        with_sibling("sleep", wrapped(in_a_row(6, "charge", error="503"))),
     ],
     "n_plus_one": [
         in_a_row(12, "SELECT", kind="client"),
@@ -51,6 +64,9 @@ FAULTS = {
         in_a_row(15, "GET", attributes=lambda n: {"url.path": f"/users/{words(n)}"}),
         in_a_row(15, "price", kind="tool", input=lambda n: f"item {n}"),
         wrapped(in_a_row(15, "stock", kind="client")),
+        with_sibling("render", wrapped(in_a_row(15, "stock", kind="client"))),
+        in_a_row(48, "pg", attributes=lambda n: {"db.statement": f"SELECT {words(n % 4)}"}),
+        in_a_row(15, "GET", attributes=lambda n: {"url.full": f"/users/{n}/posts?page=1"}),
     ],
     "agent_loop": [
         THINKING + steps(5, input="q"),
@@ -64,12 +80,14 @@ FAULTS = {
         llm_calls([1000 * 2**n for n in range(6)]),
         llm_calls([2000 + 3000 * n for n in range(10)], kind="client"),
         llm_calls([500, 1500, 1450, 4000, 9000, 16000]),
+        llm_calls([50_000 + 8000 * n for n in range(10)]),
     ],
 }
 INNOCENT = [
     in_a_row(30, "query", kind="client", every=0),
     in_a_row(5, "SELECT", kind="client"),
     in_a_row(40, "render_row"),
+    in_a_row(15, "GET", kind="client", attributes=lambda n: {"url.full": f"/items?page={n}"}),
     in_a_row(20, "queue.dequeue", kind="server"),
     in_a_row(20, "GET", kind="client", attributes=lambda n: {"http.url": f"/{words(n)}"}),
     THINKING + steps(9, input=lambda n: f"q{n}"),

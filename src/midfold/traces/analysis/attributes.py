@@ -17,6 +17,7 @@ ADDRESS_KEYS = (
     *("url.template", "http.route", "url.full", "http.url"),
     *("url.path", "http.path", "http.target", "rpc.method"),
 )
+QUERY_KEYS = ("url.query", "url.full", "http.url", "http.target")
 REASON_KEYS = ("error.message", "error.msg", "grpc.error_message", "exception.message")
 SESSION_KEYS = (
     *("session.id", "gen_ai.conversation.id", "langfuse.trace.sessionId"),
@@ -25,6 +26,11 @@ SESSION_KEYS = (
 STATUS_KEYS = ("http.response.status_code", "http.status_code")
 
 _KEY_IN_PATH = re.compile(r"(?<!/)/(?!v\d+/)(?=[\w-]*\d)[\w-]+(?=/|$)")
+_PAGE_IN_QUERY = re.compile(
+    r"(?:^|[?&])(?:page|offset|cursor|(?:starting_)?after|(?:page|next|continuation)[_-]?token)"
+    r"=([^&]*)",
+    re.IGNORECASE,
+)
 
 
 def attributes_of(store: SpanStore, nodes: Collection[Node]) -> dict[Node, Attributes]:
@@ -46,6 +52,11 @@ def target(attributes: Attributes) -> str:
     """The statement or address that a call asked for, without its values."""
     statement, address = _first(attributes, STATEMENT_KEYS), _first(attributes, ADDRESS_KEYS)
     return name_pattern(statement or _KEY_IN_PATH.sub("/#", address.partition("?")[0]))
+
+
+def page_asked(attributes: Attributes) -> tuple[str, ...]:
+    """The place in a list that a request's query names, if any."""
+    return tuple(_PAGE_IN_QUERY.findall(_first(attributes, QUERY_KEYS)))
 
 
 def reason(attributes: Attributes) -> str | None:

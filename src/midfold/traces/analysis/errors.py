@@ -10,8 +10,12 @@ from midfold.traces.analysis.tree import Node, Tree
 from midfold.traces.wording import counted, quote
 
 # The words of a span that failed only because something else had.
-_KNOCK_ON = re.compile(
-    r"cancel|abort|skipped|(up|down)stream|dependen(cy|t)|circuit|propagat|cascad", re.IGNORECASE
+_KNOCK_ON = re.compile(r"cancel|skipped|circuit|propagat|cascad", re.IGNORECASE)
+# These mean the same, unless the message goes on to give a cause of its own.
+_PERHAPS_KNOCK_ON = re.compile(r"abort|(up|down)stream|dependen(cy|t)", re.IGNORECASE)
+_OWN_CAUSE = re.compile(
+    r"connect|deadlock|conflict|violat|resolve|missing|not found|denied|invalid|out of memory",
+    re.IGNORECASE,
 )
 
 
@@ -97,13 +101,16 @@ def _likeliest_first(leaves: list[Node], victims: dict[Node, Node]) -> list[Node
         is_handled = leaf.parent is not None and leaf not in victims
         is_retried = last_success.get((leaf.parent, leaf.operation), -1) >= leaf.end_ns
         is_mute = not leaf.span.status_message
-        return _is_knock_on(leaf), is_handled, is_mute, is_retried, leaf.end_ns, -leaf.depth
+        return _is_knock_on(leaf), is_handled, is_retried, is_mute, leaf.end_ns, -leaf.depth
 
     return sorted(leaves, key=doubts)
 
 
 def _is_knock_on(node: Node) -> bool:
-    return bool(_KNOCK_ON.search(message_pattern(node.span.status_message)))
+    message = message_pattern(node.span.status_message)
+    if _KNOCK_ON.search(message):
+        return True
+    return bool(_PERHAPS_KNOCK_ON.search(message)) and not _OWN_CAUSE.search(message)
 
 
 def _is_due_to(leaf: Node, origin: Node, is_linked: bool) -> bool:

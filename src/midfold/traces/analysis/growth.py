@@ -16,6 +16,8 @@ GROWTH_FACTOR = 3
 GROWTH_TOKENS = 4_000
 # The factor times the tokens gained: threefold by 13,000 tokens, or tenfold by 4,000.
 GROWTH_PRODUCT = 40_000
+# A prompt that starts large fills the window before it can triple.
+DOUBLING_TOKENS = 50_000
 
 SAMPLED_TRACES = 20
 
@@ -89,7 +91,8 @@ def _is_runaway(run: list[Call]) -> bool:
     gain, factor = sizes[-1] - sizes[0], sizes[-1] / sizes[0]
     is_one_jump = max(after - before for before, after in pairwise(sizes)) > gain * 0.8
     is_large = factor >= GROWTH_FACTOR and gain >= GROWTH_TOKENS
-    return is_large and factor * gain >= GROWTH_PRODUCT and not is_one_jump
+    has_doubled = factor >= 2 and gain >= DOUBLING_TOKENS
+    return not is_one_jump and (has_doubled or (is_large and factor * gain >= GROWTH_PRODUCT))
 
 
 def _growth(run: list[Call]) -> Incident:

@@ -10,6 +10,7 @@ from midfold.traces.analysis.attributes import (
     Attributes,
     attributes_of,
     is_turned_away,
+    page_asked,
     reason,
     target,
 )
@@ -29,9 +30,13 @@ QUICKEST_REMOTE_CALL_NS = 200_000
 REMOTE_KINDS = ("client", "server", "tool", "retriever", "embedding")
 _KEY_OF_COLLECTION = re.compile(r"(?<=[a-z]s)/[\w#-]+$")  # as in /users/ann
 _TRANSIENT = re.compile(
-    r"\b(429|50[0234])\b|time.{0,2}out|deadline|rate.?limit|unavailable|overload|connect", re.I
+    r"\b(429|50[0234])\b|time.{0,2}out|deadline|rate.?limit|throttl|too many requests"
+    r"|unavailable|overload|connect|\beconn",
+    re.IGNORECASE,
 )
-_WAITING_NAME = re.compile(r"(?<![a-z])(dequeue|poll|receive|recv|sleep|wait|heartbeat)(?![a-z])")
+_WAITING_NAME = re.compile(
+    r"(?<![a-z])(dequeue|poll|receive|recv|sleep|wait|backoff|heartbeat)(?![a-z])"
+)
 _REMOTE_NAME = re.compile(
     r"(?<![a-z])(select|insert|update|delete|query|db|sql|http|get|post|fetch|load|find|lookup)"
     r"(?![a-z])"
@@ -39,12 +44,12 @@ _REMOTE_NAME = re.compile(
 
 
 def sibling_runs(tree: Tree) -> Iterator[list[Node]]:
-    """The children of one span that are the same operation, where there are several."""
-    for node in tree.nodes:
-        if len(node.children) >= STORM_ATTEMPTS:
+    """Siblings that are the same operation, where there are several. Their parent may be lost."""
+    for siblings in (tree.roots, *(node.children for node in tree.nodes)):
+        if len(siblings) >= STORM_ATTEMPTS:
             runs = defaultdict(list)
-            for child in node.children:
-                runs[child.operation].append(child)
+            for node in siblings:
+                runs[node.operation, node.flaw and node.span.parent_id].append(node)
             yield from (run for run in runs.values() if len(run) >= STORM_ATTEMPTS)
 
 
@@ -65,9 +70,13 @@ def retry_storms(run: list[Node]) -> Iterator[Incident]:
 
 
 def _failure(attempt: Node) -> Node | None:
-    """The attempt if it failed, or the failed call that it merely wraps."""
-    wrapped = attempt.children if len(attempt.children) == 1 else []
-    return next((node for node in (attempt, *wrapped) if node.span.is_error), None)
+    """The attempt if it failed, or the failed call that it merely wraps, pauses aside."""
+    if attempt.span.is_error:
+        return attempt
+    if not any(child.span.is_error for child in attempt.children):
+        return None
+    work = [child for child in attempt.children if child.span.is_error or not _is_waiting(child)]
+    return work[0] if len(work) == 1 else None
 
 
 def _has_new_input_each_time(calls: list[Node]) -> bool:
@@ -113,11 +122,15 @@ def repeated_calls(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Inc
     attributes = attributes_of(store, [node for sample in samples for node in sample])
     for group, sample in zip(places.values(), samples, strict=True):
         asked, count = _commonest([target(attributes[node]) for node in sample])
-        if count < N_PLUS_ONE_CALLS:
+        # Several statements may take turns, so that the sample holds only a few of each.
+        in_whole_run = count * max(map(len, group)) / len(sample)
+        if count < N_PLUS_ONE_CALLS / 2 or in_whole_run < N_PLUS_ONE_CALLS:
             continue
         refused = [node for node in sample if is_turned_away(attributes[node])]
         if len(refused) >= len(sample) - 1:
             yield _storm(sample, refused, reason(attributes[refused[0]]) or "")
+        elif len({page_asked(attributes[node]) for node in sample}) * 2 > len(sample):
+            continue  # It reads one list, page by page.
         elif asked or _is_remote(sample[0], attributes[sample[0]]):
             yield from (_n_plus_one(run, asked) for run in group)
 
@@ -132,9 +145,13 @@ def _commonest(targets: list[str]) -> tuple[str, int]:
 def _is_one_by_one(run: list[Node]) -> bool:
     """Waiting for messages is meant to be done like that."""
     first = run[0]
-    if first.span.kind in ("agent", "producer", "consumer") or _WAITING_NAME.search(_words(first)):
+    if first.span.kind in ("agent", "producer", "consumer") or _is_waiting(first):
         return False
     return sum(after.follows(before) for before, after in pairwise(run)) >= (len(run) - 1) * 0.75
+
+
+def _is_waiting(node: Node) -> bool:
+    return bool(_WAITING_NAME.search(_words(node)))
 
 
 def _llm_calls(node: Node) -> int:
@@ -144,7 +161,7 @@ def _llm_calls(node: Node) -> int:
 def _is_remote(node: Node, attributes: Attributes) -> bool:
     if node.span.kind in REMOTE_KINDS or any(key.startswith("db.") for key in attributes):
         return True
-    if len(node.children) == 1 and node.children[0].span.kind in REMOTE_KINDS:
+    if sum(child.span.kind in REMOTE_KINDS for child in node.children) == 1:
         return True
     return node.duration_ns >= QUICKEST_REMOTE_CALL_NS and bool(_REMOTE_NAME.search(_words(node)))
 
