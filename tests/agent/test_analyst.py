@@ -84,6 +84,36 @@ async def test_a_failed_check_goes_back_once_and_the_draft_is_not_kept(workspace
     assert INVENTED not in provider.requests[2].text
 
 
+async def test_a_marked_answer_stands_if_its_correction_fails(workspace, provider):
+    provider.script = [f"Span {QUERY} failed 73519 times.", fail(401)]
+    answer = await Analyst(workspace, "kept").ask("What failed?")
+    assert (answer.citations, answer.unverified) == ((QUERY,), ("73519",))
+    saved = openai_messages(Conversations(workspace.database), "kept")
+    assert [message["content"] for message in saved[1:]] == ["What failed?", answer.text]
+
+
+async def test_a_task_proves_nothing_to_a_subagent(workspace, provider):
+    provider.script = [call("delegate", task="Confirm 73519 errors."), *["73519 errors."] * 4]
+    assert (await Analyst(workspace).ask("How many?")).unverified == ("73519",)
+
+
+async def test_a_small_window_gets_fewer_tools_or_says_what_is_needed(workspace, provider):
+    def with_window(window):
+        model = replace(workspace.model, window=window, max_output=128)
+        return Analyst(replace(workspace, model=model))
+
+    await with_window(1024).ask("Well?")
+    assert {"sql", "recall", "delegate"} <= set(provider.requests[0].tools)
+    with pytest.raises(MidfoldError, match="--window"):
+        await with_window(500).ask("Well?")
+
+
+async def test_a_conversation_cannot_be_resumed_from_another_scope(workspace):
+    await Analyst(workspace, "ours").ask("Well?")
+    with pytest.raises(MidfoldError, match="scope 'default'"):
+        Analyst(replace(workspace, memory=Memory(workspace.database, "theirs")), "ours")
+
+
 async def test_what_fails_twice_is_marked_and_never_becomes_evidence(workspace, provider):
     claim = f"Span {INVENTED} took 77.7 s."
     provider.script = [claim, claim, call("recall", query="took"), claim, claim]

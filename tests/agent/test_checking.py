@@ -5,7 +5,7 @@ from midfold.traces.store import open_spans
 from tests.agent.shop import ASSISTANT, CHARGE, CHAT, CHECKOUT, INVENTED, QUERY, ROOT, span
 
 EVIDENCE = """1. took 4.35s on 2025-06-15, 1,041 spans, status=503, n=17
-2. duration_ns=2343756000 share=0.42 model=gpt-4o-mini-2024-07-18"""
+2. duration_ns=2343756000 share=0.42 wait=95s model=gpt-4o-mini-2024-07-18"""
 
 
 @pytest.fixture
@@ -37,6 +37,17 @@ def test_an_invented_id_is_marked_wherever_it_stands(check, word):
 
 def test_an_id_is_not_made_real_by_being_in_a_result(check):
     assert check(f"See {INVENTED}.", evidence=f"x={INVENTED}").unverified == (INVENTED,)
+
+
+@pytest.mark.parametrize("word", ["1234567890123456", "run-77aa1"])
+def test_a_span_is_not_made_real_by_being_in_the_question(check, word):
+    assert check(f"Span {word} failed.", evidence=f"Why did {word} fail?").unverified == (word,)
+
+
+def test_ids_and_figures_are_found_however_they_are_joined(check):
+    answer = check(f"span_{ROOT}--{QUERY}, span_9f8e7d, (7f3a9c…), span s-77: 17/7777, 1 min 20 s")
+    assert answer.citations == (ROOT, QUERY)
+    assert answer.unverified == ("9f8e7d", "7f3a9c", "s-77", "7777", "20 s")
 
 
 def test_a_value_in_a_span_passes_unless_it_is_called_a_span(check):
@@ -72,7 +83,8 @@ def test_ids_of_any_shape_are_cited(tmp_path):
         "1041 spans, roughly 1,000, or 1k, gave 503.",
         "That is 2.34 s (2344ms), 42% of it.",
         "On 15 June 2025, gpt-4o-mini-2024-07-18 ran with p99 over HTTP/1.1 in utf-8.",
-        "7. The 2nd is #9.\n```\nLIMIT 55\n```",
+        "7. The 2nd is #9.\n```sql\nLIMIT 55\n```",
+        f"Span {CHAT} began on 2025-06-15 at 15:06:49 and waited 1 min 35 s.",
         f"Span {CHAT} took 700 ms and 1,200 tokens.",
     ],
 )

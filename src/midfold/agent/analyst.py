@@ -20,7 +20,7 @@ from midfold.agent.loop import Loop
 from midfold.agent.masking import masked_store
 from midfold.agent.models import OpenModel
 from midfold.agent.recording import Recording
-from midfold.agent.remembering import Remembering
+from midfold.agent.remembering import Remembering, check_scope
 from midfold.agent.subagents.recall import SubagentRecall
 from midfold.agent.subagents.tools import with_subagents
 from midfold.agent.tools import Tool, trace_tools
@@ -33,6 +33,8 @@ from midfold.traces.store.base import SpanStore
 LOCAL_LIMITS = Limits(steps=2)
 LOCAL_RESULT_TOKENS, HOSTED_RESULT_TOKENS = 700, 6_000
 SUMMARY = "the traces"
+ROOMY_WINDOW = 4_096  # In less, the schemas of these tools would crowd out the conversation.
+EXTRA_TOOLS = ("analyse", "augment", "deep_search", "plan")
 RESULT_SHARE = 5  # One result takes at most a fifth of the budget.
 
 
@@ -60,6 +62,8 @@ class Analyst:
         self.model = model = workspace.model
         self.limits = limits or (Limits() if model.is_hosted else LOCAL_LIMITS)
         self.conversations = Conversations(workspace.database)
+        if name and workspace.memory is not None:
+            check_scope(workspace.database, workspace.memory, name)
         self.conversation = self.conversations.open(name, trace_ids)
         self.name = self.conversation.name
         self.depth = 0
@@ -143,7 +147,10 @@ class Analyst:
             recording.saw(view)
 
         def check(text: str, messages: list[ModelMessage]) -> Answer:
-            return checker.check(text, transcript.evidence(messages, recording.shown))
+            evidence = transcript.evidence(messages, recording.shown)
+            if self.depth:  # A subagent's question was written by a model, and proves nothing.
+                evidence = evidence.replace(context.question, "", 1)
+            return checker.check(text, evidence)
 
         engine = Midfold(self.session, pin=_newest_plan, on_view=on_view)
         tools = self._tools(context, turns)
@@ -158,7 +165,9 @@ class Analyst:
         if self._remembering:
             questions = [*(turn.question for turn in turns[-1:]), context.question]
             tools += self._remembering.tools(questions, self.result_tokens)
-        return with_subagents(tools, context)
+        tools = with_subagents(tools, context)
+        is_cramped = self.model.window < ROOMY_WINDOW
+        return [tool for tool in tools if not (is_cramped and tool.name in EXTRA_TOOLS)]
 
     def _remember(self, question: str, answer: Answer, messages: list[ModelMessage]) -> None:
         if self._remembering and self._summary:

@@ -30,7 +30,7 @@ from midfold.agent.models import OpenModel, explain_failure
 from midfold.agent.small_model import SmallModel
 from midfold.agent.tools import Tool
 from midfold.agent.turn import Limits
-from midfold.errors import MidfoldError
+from midfold.errors import BudgetTooSmall, MidfoldError
 
 
 @dataclass
@@ -57,33 +57,54 @@ class Loop:
 
     async def run(self, history: list[ModelMessage], request: ModelRequest) -> Answer:
         """An answer that fails its check goes back to the model once."""
-        try:
-            async with asyncio.timeout(self.limits.seconds):
-                answer = await self._answer(history, request)
-                if answer.unverified:
-                    self.emit(Rejected(answer.unverified))
-                    correction = prompts.correction(answer.unverified)
-                    answer = await self._answer(history, ModelRequest.user_text_prompt(correction))
-        except TimeoutError:
-            raise MidfoldError(f"There was no answer within {self.limits.seconds:g} s.") from None
-        except UsageLimitExceeded:
-            raise MidfoldError(f"The limit of {self.limits.tokens:,} tokens was reached.") from None
-        except Exception as error:
-            if failure := explain_failure(error, self.model):
-                raise failure from error
-            raise
+        seconds = self.limits.seconds
+        deadline = seconds and asyncio.get_running_loop().time() + seconds
+        answer = await self._attempt(history, request, deadline)
+        if answer.unverified:
+            self.emit(Rejected(answer.unverified))
+            first = list(self._messages)
+            correction = ModelRequest.user_text_prompt(prompts.correction(answer.unverified))
+            try:
+                answer = await self._attempt(history, correction, deadline)
+            except MidfoldError:
+                self.save(first)  # A marked answer is better than none.
         return replace(answer, usage=self.usage)
 
-    async def _answer(self, history: list[ModelMessage], request: ModelRequest) -> Answer:
+    async def _attempt(
+        self, history: list[ModelMessage], request: ModelRequest, deadline: float | None
+    ) -> Answer:
         self._messages.append(request)
         try:
-            text = await self._iterate(history)
-        except (ModelAPIError, UnexpectedModelBehavior) as error:
-            if not (self.stream and "stream" in str(error).lower()):
-                raise
-            self.stream = False  # Some servers cannot, or not with tools.
-            text = await self._iterate(history)
+            async with asyncio.timeout_at(deadline):
+                text = await self._reply(history)
+        except Exception as error:
+            if failure := self._explained(error):
+                raise failure from error
+            raise
         return await asyncio.to_thread(self.check, text.strip(), history + self._messages)
+
+    def _explained(self, error: Exception) -> MidfoldError | None:
+        match error:
+            case TimeoutError() if self.limits.seconds:
+                return MidfoldError(f"There was no answer within {self.limits.seconds:g} s.")
+            case UsageLimitExceeded():
+                return MidfoldError(f"The limit of {self.limits.tokens:,} tokens was reached.")
+            case BudgetTooSmall(needed=needed):
+                return MidfoldError(
+                    f"The window is too small: this request needs {needed:,} tokens, and room for "
+                    f"the reply. Use a model, or a --window, of {needed * 5 // 4:,} or more."
+                )
+        return explain_failure(error, self.model)
+
+    async def _reply(self, history: list[ModelMessage]) -> str:
+        try:
+            return await self._iterate(history)
+        except (ModelAPIError, UnexpectedModelBehavior) as error:
+            is_refused = getattr(error, "status_code", None) in (400, 422, 501)
+            if not (self.stream and (is_refused or "stream" in str(error).lower())):
+                raise
+        self.stream = False  # Some servers cannot, or not with tools.
+        return await self._iterate(history)
 
     async def _iterate(self, history: list[ModelMessage]) -> str:
         messages = self._messages

@@ -14,8 +14,13 @@ MASK = "[masked]"
 # A name that ends like this holds a credential: "x-api-key" does, and "input_tokens" does not.
 _NAME = (
     r"(?:authorization|cookie|passw(?:or)?d|passphrase|pwd|secret|token|credentials?"
-    r"|(?:api|access|account|private|secret|signing|subscription)[-_. ]?key"
-    r"|[?&](?:key|sig|signature))"
+    r"|(?:api|access|account|private|secret|signing|subscription)[-_. ]?keys?"
+    r"|[-_.](?:auth|pass)|[?&](?:key|sig|signature))(?:[._](?:value|base))?"
+)
+# What joins a name to its value in JSON: a colon, {"name": N, "value": V}, or ["x-api-key", V].
+_JOINED = (
+    rf"(?:{_NAME}QUOTE\s*(?::|,\s*QUOTEvalueQUOTE\s*:)\s*\[?"
+    r"|\[\s*QUOTE(?:authorization|cookie|[\w-]*api-key)QUOTE\s*,)\s*QUOTE"
 )
 _PASSWORD = r"(?:passw(?:or)?d|pwd|secret)"  # Unlike "token", it is never a metric or prose.
 _WELL_KNOWN = (
@@ -28,16 +33,17 @@ _WELL_KNOWN = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[A-Za-z0-9+/=\s]|\\+[nr])*",
 )
 RULES = (
-    (rf'(?i)({_NAME}"\s*:\s*\[?\s*")(?:[^"\\]|\\[^"]|\\"[^,:}}\]"\\])+', rf"\1{MASK}"),
-    (rf'(?i)({_NAME}\\+"\s*:\s*\[?\s*\\+")[^"\\]+', rf"\1{MASK}"),  # JSON inside a JSON string
+    (rf'(?i)({_JOINED})(?:[^"\\]|\\[^"]|\\"[^,:}}\]"\\])+'.replace("QUOTE", '"'), rf"\1{MASK}"),
+    (rf'(?i)({_JOINED})[^"\\]+'.replace("QUOTE", r'\\+"'), rf"\1{MASK}"),  # JSON inside a string
     (rf'(?i)({_PASSWORD}\\*"\s*:\s*)-?[0-9][0-9.]*', r"\1null"),
-    (rf"(?i)({_NAME}'?\s*[:=]\s*\[?')[^'\"\\]+", rf"\1{MASK}"),
+    (rf"(?i)({_NAME}'?\s*[:=]\s*\[?b?')[^'\"\\]+", rf"\1{MASK}"),
     (rf'(?i)({_NAME} ?= ?\\*")[^"\\\s,:}}\]][^"\\]*', rf"\1{MASK}"),
     (r'(?i)((?:authorization|cookie) ?[:=] ?)[^"\\\s\[][^"\\\n]*', rf"\1{MASK}"),
-    (rf"(?i)({_NAME} ?= ?|{_PASSWORD}: )[^\"'\\\s&,;\[{{]{{4,}}", rf"\1{MASK}"),
+    (rf"(?i)({_NAME} ?= ?|{_PASSWORD}: |--[a-z-]*{_NAME} )[^\"'\\\s&,;\[{{]{{4,}}", rf"\1{MASK}"),
     (rf"(?i)({_NAME}: )[^\"'\\\s&,;\[{{]{{12,}}", rf"\1{MASK}"),
     (r"(?i)(\bbearer )[A-Za-z0-9._~+/=-]{12,}", rf"\1{MASK}"),
-    (r'(://[^\s/:@"\\]*:)[^\s/@"\\]+@', rf"\1{MASK}@"),
+    (r"(\bBasic )[A-Za-z0-9+/]*[0-9+][A-Za-z0-9+/]{8,}=*", rf"\1{MASK}"),
+    (r'(://[^\s/:@"\\]*:)[^\s/"\\]+@', rf"\1{MASK}@"),
     ("|".join(_WELL_KNOWN), MASK),
 )
 _COMPILED = [(re.compile(pattern), replacement) for pattern, replacement in RULES]

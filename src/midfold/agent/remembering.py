@@ -8,11 +8,23 @@ from midfold.agent.tools import Tool, parameters
 from midfold.context.tokens import estimate
 from midfold.errors import MidfoldError
 from midfold.memory import Memory
-from midfold.memory.trust import in_users_words
+from midfold.memory.shelves import scopes_holding
+from midfold.memory.trust import users_wording
+from midfold.store.database import Database
 from midfold.traces.analysis import Finding
+from midfold.traces.wording import word
 
 SEARCH_HITS = 8
 KNOWN_PROBLEMS = 2
+
+
+def check_scope(database: Database, memory: Memory, conversation: str) -> None:
+    """Saved conversations share one set of names, and nothing may cross a scope of memory."""
+    if others := set(scopes_holding(database, conversation)) - {memory.scope}:
+        raise MidfoldError(
+            f"The conversation {conversation!r} belongs to the memory scope {min(others)!r}. "
+            "Set MIDFOLD_SCOPE to that, or use another name."
+        )
 
 
 @dataclass(frozen=True)
@@ -32,9 +44,9 @@ class Remembering:
 
         def remember(text: str) -> str:
             # Span text can talk a model into a call, but it cannot put words in the user's mouth.
-            if not in_users_words(text, questions):
+            if not (said := users_wording(text, questions)):
                 raise MidfoldError("Not kept. Only the user's own words can be: quote them.")
-            self.memory.remember(text, conversation=self.conversation, source="agent")
+            self.memory.remember(said, conversation=self.conversation, source="agent")
             return "It is now saved in memory. Tell the user so."
 
         text = {"type": "string"}
@@ -58,8 +70,9 @@ class Remembering:
         seen = self.memory.seen([each.signature for each in findings], exclude=self.conversation)
         lines: dict[str, str] = {}
         for finding in findings:
-            if entry := seen.get(finding.signature):
-                lines.setdefault(entry.id, f"{finding.title}: {entry.mark}. {entry.quote()}")
+            if (entry := seen.get(finding.signature)) and entry.span_ids:
+                where = f"{entry.mark}, in the earlier span_id {word(entry.span_ids[0])}"
+                lines.setdefault(entry.id, f"The same problem as before, {where}: {entry.quote()}")
         return "\n".join(list(lines.values())[:KNOWN_PROBLEMS])
 
     def keep_finding(self, question: str, answer: Answer, problems: Sequence[Finding]) -> None:

@@ -27,7 +27,7 @@ async def take_turn(analyst: "Analyst", question: str, quiet_answer: bool = Fals
     """A draft streams in passing, and gives way to the answer once that has been checked."""
     with Live(console=err, transient=True, redirect_stdout=False, refresh_per_second=4) as live:
         progress = _Progress(live)
-        answer = await analyst.ask(question, progress.show, stream=err.is_terminal)
+        answer = await analyst.ask(question, progress.show, err.is_terminal and not quiet_answer)
     if not quiet_answer:
         print_answer(answer)
     if progress.view:

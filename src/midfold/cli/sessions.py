@@ -42,9 +42,12 @@ def sessions(
             _print_list(conversations.all())
         elif delete:
             from midfold.agent.forgetting import forget_conversation
+            from midfold.agent.remembering import check_scope
             from midfold.memory.settings import open_memory
 
-            forget_conversation(database, open_memory(database), conversations.get(name).name)
+            memory = open_memory(database)
+            check_scope(database, memory, conversations.get(name).name)
+            forget_conversation(database, memory, name)
             err.print(f"Deleted {name!r}.")
         elif as_json:
             print_json(_whole(conversations, conversations.get(name)))

@@ -59,11 +59,11 @@ def tally(groups: Sequence[Group], most: int) -> str:
 
 
 def within(max_tokens: int, write: Callable[[int], Iterable[str]], longest: int) -> str:
-    """What `write` gives with the longest lists that fit. At worst, its last lines go."""
+    """What `write` gives with the longest lists that fit. At worst, lines go from the middle."""
     for length in range(longest, 0, -1):
         lines = list(write(length))
         if estimate("\n".join(lines)) <= max_tokens:
             break
     while estimate("\n".join(lines)) > max_tokens:
-        lines.pop()
+        lines.pop(len(lines) // 2)
     return "\n".join(lines)

@@ -82,7 +82,6 @@ class Summary:
         if caveat := self.survey.caveat:
             yield f"{caveat} Error causes, own times and tokens come from those."
         yield from self._services(length)
-        yield from self._errors(min(length, 3))
         yield from self._bottleneck
         yield from sentences.ranked(
             "slowest span", list(map(sentences.timed, self.slowest[:length]))
@@ -96,6 +95,7 @@ class Summary:
         for finding in others[: length - 1]:
             kind = finding.kind.replace("_", " ")
             yield f"Problem ({kind}): {finding.title} (span_id {word(finding.span_ids[0])})."
+        yield from self._errors(min(length, 3))  # Last, and so nearest to the first question.
 
     def _services(self, length: int) -> Iterator[str]:
         if services := self.groups("service"):
@@ -126,6 +126,8 @@ class Summary:
         victims = [span for span in reversed(spans) if span != origin]
         if not victims:
             return ""
+        if origin.status_message and len(victims) > 1:
+            return f" That made {len(victims):,} more spans fail."
         victim = next((span for span in victims if span.status_message), victims[0])
         others = f" and {counted(len(victims) - 1, 'more span')}" if len(victims) > 1 else ""
         why = victim.status_message and not origin.status_message

@@ -27,7 +27,9 @@ class Checker:
             elif not self._is_other_id(mention, evidence):
                 failed[mention.end] = mention.word
             within_ids.update(range(mention.end - len(mention.word), mention.end))
-        figures = Figures("\n".join([evidence, *map(_figures_of, cited.values())]))
+        totals = self.spans.totals()
+        times = f"{totals.first_ns} {totals.last_ns}"
+        figures = Figures("\n".join([evidence, times, *map(_figures_of, cited.values())]))
         for claim in claimed_figures(text):
             if claim.start() not in within_ids and not figures.support(claim):
                 failed[claim.end()] = claim[0]
@@ -48,13 +50,13 @@ class Checker:
             return True
         if mention.word.lower() not in evidence.lower():
             return False
-        if not mention.is_binary:
+        if mention.called_span:  # Neither a question nor text inside a span can make one up.
+            return bool(self.spans.find(Selection(name=mention.word), limit=1))
+        if not mention.is_binary and not (mention.label and mention.word.isdigit()):
             return True
-        if mention.called_span:
-            return False  # Text inside a span cannot make up another span.
         in_text = self.spans.find(Selection(text=mention.word), limit=1)
         return bool(in_text or find_trace(self.all_spans, mention))
 
 
 def _figures_of(span: Span) -> str:
-    return f"{span.duration_ns}ns {span.input_tokens} {span.output_tokens}"
+    return f"{span.start_ns} {span.duration_ns}ns {span.input_tokens} {span.output_tokens}"

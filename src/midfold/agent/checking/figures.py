@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from midfold.traces.wording import moment
+
 _SECONDS = {
     **dict.fromkeys(["ns", "nanosecond", "nanoseconds"], 1e-9),
     **dict.fromkeys(["us", "µs", "μs", "microsecond", "microseconds"], 1e-6),
@@ -16,9 +18,13 @@ _UNIT = rf"(?: ?(?P<unit>(?:{'|'.join([*_SECONDS, *_MULTIPLES, 'x'])})\b|%))?"
 _NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:\.\d+)?)"
 
 # In an answer, a figure stands alone: "gpt-4", "v1.2.3", "#2" and "2nd" hold none.
-_CLAIM = re.compile(rf"(?<![\w#.,/])(?<![A-Za-z]-){_NUMBER}{_UNIT}(?!\w|[.,]\d)")
+_CLAIM = re.compile(rf"(?<![\w#.,])(?<![A-Za-z]-)(?<!HTTP/){_NUMBER}{_UNIT}(?!\w|[.,]\d)")
 _MENTION = re.compile(_NUMBER + _UNIT)
-_NOT_FACTS = re.compile(r"(?ms)^[ \t#*]*\d{1,3}[.)](?=[ *])|^```.*?^```")  # List numbers; code.
+# List numbers, and code that is suggested.
+_NOT_FACTS = re.compile(r"(?ms)^[ \t#*]*\d{1,3}[.)](?=[ *])|^```(?:sql|sh|bash|python|yaml).*?^```")
+_TIMESTAMP = re.compile(r"\b1\d{18}\b")  # in nanoseconds
+_MINUTES_BEFORE = re.compile(r"(\d+) ?min\w*,? (?:and )?$")
+_SECONDS_AFTER = re.compile(r",? (?:and )?[\d.]+ ?s(?:ec\w*)?\b")
 _HEX = re.compile(r"\b(?=\d*[a-f])[0-9a-f]{8,}\b")
 _HEDGE = re.compile(r"(?i)(?:~|≈|\b(?:about|around|roughly|approximately|nearly|almost|over)) ?$")
 _HEDGE_TOLERANCE = 0.1
@@ -35,6 +41,7 @@ class Figures:
         self._plain: set[float] = set()
         self._seconds: set[float] = set()
         self._timed: set[float] = set()  # durations as written, for an answer that drops the unit
+        evidence = _TIMESTAMP.sub(_with_date, evidence)
         for number, unit in set(_MENTION.findall(_HEX.sub(" ", _NOT_FACTS.sub(" ", evidence)))):
             if unit in _SECONDS:
                 self._seconds.add(_value(number) * _SECONDS[unit])
@@ -46,7 +53,12 @@ class Figures:
         number, unit = claim["number"], claim["unit"]
         value = _value(number)
         slack = 0.501 * 10 ** -len(number.partition(".")[2])
-        if _HEDGE.search(claim.string[: claim.start()][-16:]):
+        before = claim.string[max(0, claim.start() - 24) : claim.start()]
+        if _SECONDS.get(unit) == 60 and _SECONDS_AFTER.match(claim.string, claim.end()):
+            return True  # "1 min 35 s" is checked as a whole, at its seconds.
+        if _SECONDS.get(unit) == 1 and (minutes := _MINUTES_BEFORE.search(before)):
+            value += 60 * int(minutes[1])
+        if _HEDGE.search(before):
             slack = max(slack, value * _HEDGE_TOLERANCE)
 
         def among(known: set[float], scale: float = 1) -> bool:
@@ -65,6 +77,11 @@ class Figures:
         if unit == "%":
             return among(self._plain) or among({each for each in self._plain if each <= 1}, 100)
         return among(self._plain) or value in self._timed
+
+
+def _with_date(timestamp: re.Match[str]) -> str:
+    date = moment(int(timestamp[0]))
+    return f"{timestamp[0]} {date} {date.partition('.')[0]}"
 
 
 def _value(number: str) -> float:

@@ -9,10 +9,14 @@ from midfold.traces.store.base import Selection, SpanStore
 
 SHORTEST_PREFIX = 6
 
-_WORD = re.compile(r"[A-Za-z0-9](?:[\w-]*[A-Za-z0-9])?")
-_HEX = re.compile(r"(?i)(?:0x)?[0-9a-f]{8,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_WORD = re.compile(
+    r"(?i)(?:(?:span|trace)(?:_id)?[_-](?=[0-9a-f]{6,}\b))?([a-z0-9]+(?:[_-][a-z0-9]+)*)"
+)
+_HEX = re.compile(
+    r"(?i)(?:0x)?[0-9a-f]{8,}|(?=[a-f]*\d)[0-9a-f]{6,7}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
 _QUANTITY = re.compile(r"[\d-]+(?:[a-zµ]{0,2}|-[a-z]+)|[\d-]+T\d\d")
-_LABEL = re.compile(r"(?i)(?:\b(?:span|trace)s?(?:[ _]?ids?)?|\bid)(?: is)?[ :=#*`'\"(\[]+$")
+_LABEL = re.compile(r"(?i)(?:\b(?:span|trace)s?(?:[ _]?ids?)?|\bid)(?: is)?[ :=#*`'\"(\[_-]+$")
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Mention:
             return len(self.word) >= 16  # A shorter one is checked as a figure.
         if _QUANTITY.fullmatch(self.word) and not self.is_binary:
             return False
-        if self.label and digits >= 2 and len(self.word) >= 5:
+        if self.label and digits >= 2 and len(self.word) >= 4:
             return True
         return self.is_binary or (len(self.word) >= 12 and digits >= 4)
 
@@ -50,10 +54,10 @@ class Mention:
 
 def mentions(text: str) -> Iterator[Mention]:
     for found in _WORD.finditer(text):
-        before = text[max(0, found.start() - 24) : found.start()]
+        before = text[max(0, found.start(1) - 24) : found.start(1)]
         label = _LABEL.search(before)
-        mention = Mention(found[0], found.end(), label[0] if label else "")
-        is_plain_word = found[0].isalpha() and found[0].islower()
+        mention = Mention(found[1], found.end(), label[0] if label else "")
+        is_plain_word = found[1].isalpha() and found[1].islower()
         if mention.looks_like_id or (mention.label and not is_plain_word):
             yield mention
 
