@@ -103,3 +103,13 @@ async def test_replies_fit_even_when_the_text_is_noise(holding, codes):
             assert not text.startswith("ERROR")
             assert not text.endswith("[cut short]")
             assert tokens(text) <= 2000, tool
+
+
+async def test_long_names_do_not_crowd_out_the_ids_of_the_root_and_the_origin(holding):
+    fields = {"name": "\U00020000" * 200, "error": "\U00020001" * 300}
+    store = holding([span("root", ms=100, **fields), span("origin", "root", **fields)])
+    async with Client(mcp_server(store, Memory(), 1000)) as client:
+        text = await reply(client, "trace", id="t1")
+    assert "span_id=root" in text
+    assert "span_id=origin" in text
+    assert tokens(text) <= 1000

@@ -1,5 +1,6 @@
 """Fits lines to a number of tokens."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -7,6 +8,8 @@ from itertools import islice
 from midfold.context.tokens import estimate
 
 FOOTER_TOKENS = 32
+
+_ID_AFTER_NAME = re.compile(r'[^"]*"(?:[^"\\]|\\.)*(" span_id=[\w./:@+-]+)')
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,14 @@ def squeeze(lines: Sequence[str], room: int) -> list[str]:
 
 
 def cut(line: str, room: int) -> str:
+    """A span's long name gives way to its id, without which it could not be looked up."""
+    named = _ID_AFTER_NAME.match(line)
+    if named and cost([line[: named.end()] + "…"]) > room > cost([named[1]]) * 2:
+        return cut(line[: named.start(1)], room - cost([named[1]])) + named[1]
     length = len(line)
     shortened = line
     while length and cost([shortened]) > room:
-        length = length * 9 // 10
+        shortest = named.end() if named and length > named.end() else 0
+        length = max(length * 9 // 10, shortest)
         shortened = line[:length] + "…"
     return shortened
