@@ -52,7 +52,7 @@ def holds(answer, column, value):
     if isinstance(value, int):
         forms = [str(value), f"{value:,}", *SMALL_NUMBERS[value : value + 1]]
         return any(re.search(rf"(?<![\w.,-]){form}(?![.,]?\w)", text) for form in forms)
-    return bool(value and re.search(re.escape(value.lower().rstrip("?.")) + r"(?![\w/])", text))
+    return bool(value and re.search(re.escape(value.lower().rstrip("?.")) + r"s?(?![\w/])", text))
 
 
 def count_invented(answer, spans):

@@ -97,6 +97,17 @@ async def test_a_task_proves_nothing_to_a_subagent(workspace, provider):
     assert (await Analyst(workspace).ask("How many?")).unverified == ("73519",)
 
 
+async def test_folding_spares_the_data_of_the_question_in_hand(workspace, provider):
+    provider.script = "So it seems. " * 60
+    analyst = Analyst(replace(workspace, model=replace(workspace.model, window=2700)))
+    for _ in range(4):
+        await analyst.ask("How is payments?")
+        assert (
+            "Number of spans with service payments: 2," in provider.requests[-1].messages[-2].text
+        )
+    assert any(decision.action != "whole" for decision in analyst.view.decisions)
+
+
 async def test_a_small_window_gets_fewer_tools_or_says_what_is_needed(workspace, provider):
     def with_window(window):
         model = replace(workspace.model, window=window, max_output=128)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, UserPromptPart
 
@@ -32,7 +31,6 @@ from midfold.traces.store.base import SpanStore
 # A local model reads slowly, and gains nothing from more steps or longer results.
 LOCAL_LIMITS = Limits(steps=2)
 LOCAL_RESULT_TOKENS, HOSTED_RESULT_TOKENS = 700, 6_000
-SUMMARY = "the traces"
 ROOMY_WINDOW = 4_096  # In less, the schemas of these tools would crowd out the conversation.
 EXTRA_TOOLS = ("analyse", "augment", "deep_search", "plan")
 RESULT_SHARE = 5  # One result takes at most a fifth of the budget.
@@ -123,10 +121,10 @@ class Analyst:
         """The summary comes once, and again when the traces change. A lookup comes as needed."""
         summary = self._summary = self._current_summary()
         facts = {}
-        opening = prompts.data_opening(SUMMARY)
+        opening = prompts.data_opening(prompts.SUMMARY)
         given = [text for text in transcript.user_texts(history) if text.startswith(opening)]
         if not given or not given[-1].startswith(opening + headline(summary.totals)):
-            facts[SUMMARY] = summary.text(self.result_tokens * 3 // 2)
+            facts[prompts.SUMMARY] = summary.text(self.result_tokens * 3 // 2)
             if self._remembering:
                 facts["earlier conversations"] = self._remembering.known_problems(summary.problems)
         cited = next((turn.answer.citations for turn in reversed(turns) if turn.answer), ())
@@ -152,7 +150,7 @@ class Analyst:
                 evidence = evidence.replace(context.question, "", 1)
             return checker.check(text, evidence)
 
-        engine = Midfold(self.session, pin=_newest_plan, on_view=on_view)
+        engine = Midfold(self.session, pin=transcript.pinned, on_view=on_view)
         tools = self._tools(context, turns)
         transcripts = SubagentRecall(self.conversations, self.name, self.result_tokens)
         hooks = [engine, transcripts, *telemetry.capabilities()]
@@ -173,12 +171,3 @@ class Analyst:
         if self._remembering and self._summary:
             self._remembering.memory.index(self.name, chat_messages(messages))
             self._remembering.keep_finding(question, answer, self._summary.problems)
-
-
-def _newest_plan(messages: list[dict[str, Any]]) -> list[int]:
-    """The position of the last call to `plan`, which folding must leave alone."""
-    for position in reversed(range(len(messages))):
-        calls = messages[position].get("tool_calls", ())
-        if any(call["function"]["name"] == "plan" for call in calls):
-            return [position]
-    return []

@@ -21,6 +21,7 @@ IS_ENOUGH = "Is the data above enough to answer this? Say Yes or No."
 REPEATED_CALL = "You have made this very call already. Use its result, or make a different call."
 LAST_STEP = "\n\nNo more calls are allowed. Answer now with what you know, and say what is missing."
 
+SUMMARY = "the traces"  # what the summary's data is about
 CORRECTION_OPENING = "<check>"
 
 _DATA_TAG = re.compile(r"(?i)<(?=/?data\b)")

@@ -14,7 +14,7 @@ from pydantic_ai.messages import (
 
 from midfold.adapters.pydantic_ai import chat_messages
 from midfold.agent.conversations import Conversations, Turn
-from midfold.agent.prompts import CORRECTION_OPENING
+from midfold.agent.prompts import CORRECTION_OPENING, SUMMARY, data_opening
 
 # Reports, recall and memory quote earlier answers. What was doubted there proves nothing.
 _DOUBTED = re.compile(r"\d[\w.,%]{0,40}(?: \w+)? \[unverified\]")
@@ -32,6 +32,22 @@ def to_json(messages: list[ModelMessage]) -> list[dict[str, Any]]:
 def openai_messages(conversations: Conversations, name: str) -> list[dict[str, Any]]:
     """A saved conversation as OpenAI chat messages."""
     return chat_messages(history(conversations.turns(conversations.get(name).name)))
+
+
+def pinned(messages: list[dict[str, Any]]) -> list[int]:
+    """What folding must leave: the newest summary and plan, and the question's own data."""
+    newest = {}
+    for position, message in enumerate(messages):
+        text = str(message["content"]) if message["role"] == "user" else ""
+        if any(call["function"]["name"] == "plan" for call in message.get("tool_calls", ())):
+            newest["plan"] = position
+        if text.startswith(data_opening(SUMMARY)):
+            newest["summary"] = position
+        if text and not text.startswith("<"):
+            newest.pop("data", None)
+            if position and str(messages[position - 1]["content"]).startswith("<data "):
+                newest["data"] = position - 1
+    return sorted(set(newest.values()))
 
 
 def without_drafts(messages: Iterable[ModelMessage]) -> list[ModelMessage]:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from midfold.agent.analyst import Analyst
 
 SEED, TRACES = 7, 280
-WINDOW = 3_072  # Small, so that it fills within a few questions.
+WINDOW = 2_048  # Small, so that it fills within a few questions.
 TICKET = "OPS-4821"
 DIGRESSIONS = (
     "Which tool call was the slowest?",
