@@ -19,6 +19,13 @@ def test_the_origin_outranks_the_500_siblings_that_it_brought_down(holding, mess
     assert findings[0].span_ids[0] == "disk"
 
 
+def test_an_origin_that_ends_last_outranks_500_failures_that_point_upstream(holding):
+    victims = in_a_row(500, "proxy", every=0, ms=50, error="upstream connect error")
+    origin = span("disk", "root", 2, 90, error="no space left")
+    findings = scan(holding([span("root", ms=100, error="failed"), *victims, origin]))
+    assert findings[0].span_ids[0] == "disk"
+
+
 def test_a_cascade_passes_through_a_span_with_no_status(holding):
     spans = [span("root", error="500"), span("proxy", "root"), span("db", "proxy", error="down")]
     assert [f.span_ids for f in scan(holding(spans))] == [("db", "root")]

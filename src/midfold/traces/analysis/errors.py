@@ -101,7 +101,9 @@ def _likeliest_first(leaves: list[Node], victims: dict[Node, Node]) -> list[Node
         is_handled = leaf.parent is not None and leaf not in victims
         is_retried = last_success.get((leaf.parent, leaf.operation), -1) >= leaf.end_ns
         is_mute = not leaf.span.status_message
-        return _is_knock_on(leaf), is_handled, is_retried, is_mute, leaf.end_ns, -leaf.depth
+        points_away = bool(_PERHAPS_KNOCK_ON.search(message_pattern(leaf.span.status_message)))
+        signs = _is_knock_on(leaf), is_handled, is_retried, is_mute, points_away
+        return *signs, leaf.end_ns, -leaf.depth
 
     return sorted(leaves, key=doubts)
 
