@@ -1,6 +1,7 @@
 """Every test gets a home of its own, no provider settings, and seeded property tests."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,9 @@ for name in list(os.environ):
     if name.startswith(PROVIDER_PREFIXES):
         del os.environ[name]
 os.environ |= {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

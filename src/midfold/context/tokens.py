@@ -17,6 +17,7 @@ Count = Callable[[str], int]
 
 MESSAGE_TOKENS = 4  # the role and delimiters around each message, call and result
 MARGIN = 1.04
+LONGEST_WORD = 15  # a longer run of letters is priced as if they were random
 
 _PIECES = re.compile(
     r"[ -/:-@\[-`{-~\t]?(?:[A-Z]{0,32}[a-z]{1,32}|[A-Z]{1,32})"
@@ -86,7 +87,9 @@ def _word_price(piece: str) -> float:
     odd_pairs = sum(b not in _FOLLOWERS[a] for a, b in pairwise(word.lower()))
     capitals = sum(map(str.isupper, word))
     price = 1 + 0.75 * odd_pairs + 0.3 * max(0, capitals - 1)
-    price += (0.1 if lead == " " else 0.16) * max(0, len(word) - 5) + 0.25 * max(0, len(word) - 12)
+    price += (0.1 if lead == " " else 0.16) * max(0, len(word) - 5)
+    if len(word) > LONGEST_WORD:
+        price = max(price, 0.55 * len(word))
     if lead in ("", " "):
         return price + (0.2 if capitals or not lead else 0)
     return price + (0.3 if lead in "_." and not capitals else 0.8)
