@@ -92,4 +92,4 @@ def _word_price(piece: str) -> float:
         price = max(price, 0.55 * len(word))
     if lead in ("", " "):
         return price + (0.2 if capitals or not lead else 0)
-    return price + (0.3 if lead in "_." and not capitals else 0.8)
+    return price + (0.3 if lead in "_." and not capitals else 1)
