@@ -82,7 +82,7 @@ development:
     - ask: What did the user ask?
       expect: SELECT input->>'$.messages[0].content' FROM spans WHERE parent_id IS NULL
 
-# Other files and other words. Nothing was tuned on these.
+# Other files and other words, kept back until the analyst had been tuned on the set above.
 held-out:
   zipkin-lens/messaging2.json:
     - ask: what takes the longest here

@@ -14,7 +14,7 @@ def test_the_summary_gives_causes_and_ranks_with_name_id_and_figure_together(sho
     assert "traces: 2. Total number of spans: 7. Total number of errors (failed spans): 3." in text
     assert "most errors: payments with 2, then web with 1." in text
     assert (
-        f'root cause: "insert" in service payments (span_id {QUERY}) failed with "{POOL_ERROR}"'
+        f'"insert" in service payments (span_id {QUERY}) took 3s and failed with "{POOL_ERROR}"'
         in text
     )
     assert (

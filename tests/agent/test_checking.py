@@ -92,7 +92,9 @@ def test_figures_that_follow_from_the_evidence_pass(check, text):
     assert check(text).unverified == ()
 
 
-@pytest.mark.parametrize("figure", ["4.35 ms", "5.35s", "1,040", "502", "55%", "2", "3.5x"])
+@pytest.mark.parametrize(
+    "figure", ["4.35 ms", "0.5 s", "5.35s", "1,040", "502", "55%", "2", "3.5x"]
+)
 def test_other_figures_are_marked(check, figure):
     answer = check(f"It is {figure}, I think.")
     assert answer.text == f"It is {figure} [unverified], I think."

@@ -7,18 +7,17 @@ a small model the chance to get them wrong.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any
 
 from midfold.agent.briefing import sentences
 from midfold.agent.briefing.attributes import keys_asked_for, occurs, pair, values_of
+from midfold.agent.briefing.subject import Subject
 from midfold.agent.briefing.summary import SAMPLED_SPANS, Summary
 from midfold.agent.checking.ids import Mention, find_span, find_trace, mentions
 from midfold.traces.span import Span
-from midfold.traces.store.base import Group, GroupBy, Selection, SpanStore
-from midfold.traces.wording import counted, duration, quote, word
+from midfold.traces.store.base import GroupBy, Selection
+from midfold.traces.wording import counted, quote, word
 
 LONGEST_LIST = 3
 MOST_SUBJECTS = 3
@@ -29,53 +28,12 @@ _TERM = re.compile(
 )
 _COMMON_NOUNS = (*_COLUMNS, "span", "trace", "error")  # Some spans have such a name.
 _WORDS = re.compile(r"\w+")
+# A heading in the summary, such as "The slowest span:", and its words that tell nothing.
 _HEADING = re.compile(r"(?:^|\. )([A-Z][a-z ]+)(?:\([a-z ]+\))?:")
 _FILLER = {"the", "total", "number", "of", "with", "span", "used"}
 _TOKENS = ("input_tokens", "output_tokens")
 # The summary has these right. An attribute of the same name is on some spans only.
 _SUMMARISED = ("error", "model", "input", "output", "duration", "agent", "tool")
-
-
-@dataclass(frozen=True)
-class Subject:
-    """The spans that have a value which the question names."""
-
-    column: GroupBy
-    group: Group
-    names: list[Group]
-    slowest: list[Span]
-    failed: list[Span]
-
-    @classmethod
-    def load(cls, store: SpanStore, column: GroupBy, group: Group) -> "Subject":
-        condition: dict[str, Any] = {column: group.value}
-
-        def members(errors_only: bool) -> list[Span]:
-            selection = Selection(errors_only=errors_only, **condition)  # It matches parts too.
-            spans = store.find(selection, order="slowest", limit=200)
-            return [span for span in spans if getattr(span, column) == group.value]
-
-        names = [] if column == "name" else store.groups("name", Selection(**condition), limit=500)
-        return cls(column, group, names, members(False), members(True) if group.errors else [])
-
-    def lines(self, length: int) -> Iterator[str]:
-        group, title = self.group, f"{self.column} {word(self.group.value or '')}"
-        if group.spans == 1:
-            yield from (f"One span has {title}: {sentences.described(s)}." for s in self.slowest)
-            return
-        total, mean = duration(group.duration_ns), duration(group.duration_ns / group.spans)
-        yield (
-            f"Number of spans with {title}: {group.spans:,}, of which {group.errors:,} failed. "
-            f"They took {total} in total, {mean} on average."
-        )
-        if self.names:
-            yield f"Their names: {sentences.tally(self.names, length + 1)}."
-        slowest = [sentences.timed(span) for span in self.slowest[:length]]
-        yield from sentences.ranked(f"slowest span with {title}", slowest)
-        # Of each sort of failure, the quickest: the others are likely to be waiting for it.
-        failures = {sentences.failure(span): span for span in self.failed}
-        for failure, span in islice(reversed(failures.items()), min(length, 2)):
-            yield f"{sentences.named(span)} {failure}."
 
 
 class Lookup:
@@ -125,6 +83,15 @@ class Lookup:
         named = [each[1:] for each in found if not any(each[0] < other[0] for other in found)]
         return [Subject.load(self._store, *each) for each in named[:MOST_SUBJECTS]]
 
+    @cached_property
+    def _rest(self) -> str:
+        """The question without its subjects: "tool calls" asks for no attribute of a tool."""
+        rest = self._question
+        for subject in self._subjects:
+            if found := occurs(subject.group.value or "", rest.lower()):
+                rest = rest[: found.start()] + rest[found.end() :]
+        return rest
+
     def _span(self, span: Span, length: int) -> Iterator[str]:
         halves = self._store.find(Selection([span.trace_id], [span.span_id]), order="slowest")[:3]
         yield from (f"{sentences.described(half)}." for half in halves)
@@ -163,10 +130,8 @@ class Lookup:
         return [line for line, score in scores.items() if score == max(scores.values())]
 
     def _attributes(self, length: int) -> Iterator[str]:
-        if self._keys and self._keys[0] in _TOKENS:
-            yield from self._summary.models(
-                length
-            )  # Wrappers repeat counts, and it allows for that.
+        if self._keys and self._keys[0] in _TOKENS:  # The summary counts each call only once.
+            yield from self._summary.models(length)
             return
         yield from self._attributes_in_focus(length)
         yield from self._attributes_overall(length)
@@ -191,7 +156,7 @@ class Lookup:
         lines: dict[tuple[str, str], str] = {}
         focus = [(label, span, values_of(span)) for label, span in self._focus]
         known = dict.fromkeys([*(key for _, _, values in focus for key in values), *self._keys])
-        asked = keys_asked_for(self._question, known, loosely=True)
+        asked = keys_asked_for(self._rest, known, loosely=True)
         for label, span, values in focus:
             if keys := [key for key in asked if key in values][:2]:
                 pairs = " ".join(pair(key, values[key], 100 * length) for key in keys)
@@ -230,4 +195,4 @@ class Lookup:
     def _keys(self) -> list[str]:
         """The attribute that the question asks for, among those of all spans."""
         keys = sorted(sorted(self._summary.values.keys() - _SUMMARISED), key=len)
-        return keys_asked_for(self._question, keys)[:1]
+        return keys_asked_for(self._rest, keys)[:1]

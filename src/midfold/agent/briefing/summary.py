@@ -80,12 +80,11 @@ class Summary:
         if not self.totals.spans:
             return
         if caveat := self.survey.caveat:
-            yield f"{caveat} Error causes, own times and tokens come from those."
+            yield f"{caveat} Error causes, the bottleneck and tokens come from those."
         yield from self._services(length)
         yield from self._bottleneck
-        yield from sentences.ranked(
-            "slowest span", list(map(sentences.timed, self.slowest[:length]))
-        )
+        slowest = [sentences.timed(span) for span in self.slowest[:length]]
+        yield from sentences.ranked("slowest span", slowest)
         yield from self._whole
         yield from self._kinds()
         yield from self.models(length)
@@ -113,7 +112,7 @@ class Summary:
         lines = []
         for error, span in self.causes[:length]:
             times = f", {error.count:,} times" if error.count > 1 else ""
-            cause = f"{sentences.named(span)} {sentences.failure(span)}{times}."
+            cause = f"{sentences.described(span)}{times}."
             lines.append(cause + self._consequence(error, span))
         yield from sentences.ranked("worst error and its root cause", lines)
         if rest := len(self.survey.errors) - len(lines):

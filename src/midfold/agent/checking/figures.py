@@ -67,10 +67,11 @@ class Figures:
         if unit in _SECONDS:
             # SQL and attributes give durations as bare numbers, in this unit or in a finer one.
             finer = [each / _SECONDS[unit] for each in (1e-9, 1e-6, 1e-3) if each < _SECONDS[unit]]
+            large = {each for each in self._plain if each >= 1_000}  # Less is too often a count.
             return (
                 among(self._seconds, 1 / _SECONDS[unit])
                 or among(self._plain)
-                or any(among(self._plain, scale) for scale in finer)
+                or any(among(large, scale) for scale in finer)
             )
         if unit in _MULTIPLES:
             return among(self._plain, 1 / _MULTIPLES[unit])
