@@ -36,6 +36,8 @@ def test_search_finds_words_and_parts_of_ids(query):
         ({"ref": "m0", "offset": 500}, "past the end"),
         ({"ref": 0, "offset": None}, "How is depot 0 doing?"),
         ({"query": "m4"}, "How is depot 1 doing?"),
+        ({"ref": "m4 user: How is"}, "How is depot 1 doing?"),
+        ({"ref": "the last one", "query": "crate-7-2"}, "crate-7-2"),
         ({"ref": "m4-m7"}, "m7 assistant: Depot 1 holds"),
     ],
 )

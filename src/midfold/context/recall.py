@@ -13,6 +13,7 @@ from midfold.context.wording import one_line
 MOST_HITS = 12
 LEAST_OF_BEST = 0.35
 _REF = re.compile(r"\[?m?(\d{1,9})(?:\s*[-–]\s*m?(\d{1,9}))?(\.json)?\]?", re.IGNORECASE)
+_QUOTED_LINE = re.compile(r"(m\d{1,9}) \w")  # A small model copies a whole line for its ref.
 
 
 class ToolDefinition(NamedTuple):
@@ -23,7 +24,7 @@ class ToolDefinition(NamedTuple):
 
 RECALL_TOOL = ToolDefinition(
     "recall",
-    "Read folded or shrunk parts of this conversation: search by query, or read a ref.",
+    "Find a detail that is no longer in view: search this conversation, or read a ref.",
     {
         "type": "object",
         "properties": {
@@ -43,7 +44,11 @@ def recall(
         query, ref = "", query
     if not query and not ref:
         return 'Give a query to search for, or a ref such as "m12" to read.'
+    if quoted := _QUOTED_LINE.match(ref):
+        ref = quoted[1]
     entries = _entries(log, ref) if ref else log.entries
+    if query and not entries:
+        ref, entries = "", log.entries
     if not entries and not memories:
         return f"There is no {one_line(ref, 40)!r}. Refs run from m0 to m{len(log.entries) - 1}."
     if query and (lines := [*_search(log, query, entries), *memories]):

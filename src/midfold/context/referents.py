@@ -7,6 +7,7 @@ from midfold.context.excerpts import Excerpt, find
 from midfold.context.log import Entry, Log
 from midfold.context.records import LABEL_CHARACTERS
 from midfold.context.search import BEHIND, is_id, query_terms, words
+from midfold.context.subject import Subject
 from midfold.context.wording import one_line
 
 MOST_EXCERPTS = 6
@@ -22,22 +23,57 @@ LEAST_WORDS = 3  # in a reply that is more than an acknowledgement
 Filter = Callable[[int], bool]
 
 
-def referents(log: Log, text: str, before: int, is_hidden: Filter) -> list[Excerpt]:
+def referents(
+    subject: Subject, text: str, before: int, is_hidden: Filter, rules: Sequence[Excerpt]
+) -> list[Excerpt]:
     """One passage for each message, in the order in which they should be given room."""
-    found = find(log, text, lambda p: p < before and _says_more(log.entries[p]), MOST_EXCERPTS)
-    asked, best = set(words(text)), _worth_showing(_standing_out(found), is_hidden)
+    log = subject.log
+
+    def is_candidate(position: int) -> bool:
+        return position < before and subject.is_near(position) and _says_more(log.entries[position])
+
+    found = _standing_out(
+        list(filter(subject.admits, find(log, text, is_candidate, MOST_EXCERPTS)))
+    )
+    found = [excerpt for excerpt in found if not _is_told(excerpt, rules)]
+    asked, best = set(words(text)), _worth_showing(found, is_hidden)
+    if not best:
+        return []
     best.sort(key=lambda excerpt: not _new_ids(excerpt, asked))  # Answers before questions.
+    first, links = best[0], _links(log, best[0], asked, is_hidden)
+    covered = asked.intersection(words(" ".join(link.line for link in links))).union(first.terms)
+    rest = [excerpt for excerpt in best[1:] if not _is_half_match(excerpt, first, covered)]
     # Of two that are close, the later one may correct the earlier.
-    leading = sorted(best[:2], key=lambda e: (e.score < CLOSE * best[0].score, -e.entry.position))
-    links = [link for excerpt in leading for link in _links(log, excerpt, asked, is_hidden)]
-    replies = [_reply_to(log, excerpt.entry) for excerpt in leading if excerpt.entry.is_request]
+    leading = sorted(
+        [first, *rest[:1]], key=lambda e: (e.score < CLOSE * first.score, -e.entry.position)
+    )
+    if rest and not _new_ids(rest[0], asked):
+        leading = [first]
+    links += [link for second in rest[:1] for link in _links(log, second, asked, is_hidden)]
+    replies = [_reply_to(log, e.entry) for e in (first, *rest[:1]) if e.entry.is_request]
     answers = [
         Excerpt(r, r.role, one_line(r.text, 300)) for r in replies if r and is_hidden(r.position)
     ]
     distinct: dict[int, Excerpt] = {}
-    for excerpt in (*leading, *links, *answers, *best[2:]):
+    for excerpt in (*leading, *links, *answers, *rest):
         distinct.setdefault(excerpt.entry.position, excerpt)
     return list(distinct.values())
+
+
+def _is_half_match(excerpt: Excerpt, first: Excerpt, covered: set[str]) -> bool:
+    """It is from another turn, and answers only part of what the first and its links do."""
+    is_near = abs(excerpt.entry.position - first.entry.position) <= BEHIND
+    is_part = set(excerpt.terms) <= covered and not set(first.terms) <= set(excerpt.terms)
+    return is_part and not is_near and not _is_statement(excerpt)
+
+
+def _is_statement(excerpt: Excerpt) -> bool:
+    return excerpt.entry.is_request and not excerpt.text.endswith("?")
+
+
+def _is_told(excerpt: Excerpt, rules: Sequence[Excerpt]) -> bool:
+    """It matched for a rule in it, which comes back on its own."""
+    return any(r.entry is excerpt.entry and set(excerpt.terms) <= set(r.terms) for r in rules)
 
 
 def _says_more(entry: Entry) -> bool:
@@ -70,7 +106,7 @@ def _worth_showing(found: Sequence[Excerpt], is_hidden: Filter) -> list[Excerpt]
     if not any(excerpt.entry.is_request for excerpt in hidden):
         return hidden
     # Beside the question, an old statement would outweigh its correction further up the view.
-    return [e for e in found if e in hidden or (e.entry.is_request and not e.text.endswith("?"))]
+    return [e for e in found if e in hidden or _is_statement(e)]
 
 
 def _new_ids(excerpt: Excerpt, known: set[str]) -> list[str]:

@@ -9,7 +9,7 @@ import math
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 MOST_TERMS = 32
@@ -26,8 +26,8 @@ _FILLER = """
     a about again ago all also am an and any are as at back be been before but by can could d did do
     does earlier else for from get give go had has have he hello her here hi him his how i if in
     into is it its just know let like ll m me mention mentioned more my need no not now of ok okay
-    on or our please re remind s said say she should show so some sure t tell than thank thanks
-    that the their them then there these they this those to told up us ve want was we were what
+    on only or our please re remind s said say she should show so some sure t tell than thank thanks
+    that the their them then there these they this those to told up us ve very want was we were what
     when where which who whom why will with would yes you your
 """
 
@@ -79,6 +79,9 @@ class Index:
             for positions in self._postings.values():
                 while positions and positions[-1] >= length:
                     positions.pop()
+
+    def holders(self, term: str) -> Sequence[int]:
+        return self._postings.get(term, ())
 
     def frequency(self, term: str) -> int:
         return len(self._postings.get(term, ()))

@@ -206,12 +206,13 @@ class Session:
             self._name_in_memory = self.name or journal.label()
             self._memory.index(self._name_in_memory, plain(log.messages))
         if request := bring_back.unserved_request(log, layout):
-            fixed_rule = self._policy is head_tail
-            passages = [] if fixed_rule else bring_back.folded_passages(log, layout, request)
-            memories = self._recollect(request.message.text[: bring_back.QUERY_CHARACTERS])
-            if passages or memories:
+            text = request.message.text[: bring_back.QUERY_CHARACTERS]
+            sections = bring_back.from_memory(self._recollect(text))
+            if self._policy is not head_tail:
+                sections += bring_back.from_folds(log, layout, request)
+            if sections:
                 limits = replace(limits, credit=journal.calibration.credit_at(layout.revision))
-                layout = bring_back.with_excerpts(log, layout, limits, request, passages, memories)
+                layout = bring_back.with_sections(log, layout, limits, request, sections)
         journal.record(layout)
         return layout
 

@@ -20,7 +20,14 @@ _NO_ERROR = re.compile(
 )
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _BREAK = re.compile(
-    r"""(?<=[}\]]), ?(?=[{\[])|(?<!\d\.)(?<=[.!?])\s+(?=\S)|(?<=[\u3002\uff01\uff1f])|\\n"""
+    r"""
+    (?<=[}\]]),\ ?(?=[{\[])
+    | (?<=[.!?]) (?<!\d\.) \s+(?=\S)
+    | (?<=[\w.-]{2}\d\.) \s+(?=[A-Z])  # after an id, but not after the number of a list's item
+    | (?<=[.!?]["\u201d)]) \s+(?=[A-Z])
+    | (?<=[\u3002\uff01\uff1f]) | \\n
+    """,
+    re.VERBOSE,
 )
 LONGEST_SEGMENT = 400
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 LIKELY = 0.1
 
 _LEAD = (
-    r"(?:^|[:;,(—–]\s*|\s-\s|\b(?:and|but|so|you|we|please|also|just|to)\s+)"
+    r"(?:^|[:;,(—–]\s*|\s-\s|\d\.\s|\b(?:and|but|so|you|we|please|also|just|to)\s+)"
     r"(?:(?:should|must|will|can|may|please)\s+)?"
 )
 _FIRM = re.compile(

@@ -6,7 +6,7 @@ Worth is in one unit throughout: the chance that the agent's next calls need a v
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import mul
 
@@ -58,12 +58,26 @@ def offers(middle: Middle, weights: Features) -> list[Offer]:
     wanted = {*middle.noted, *signals.recalled_positions, *(entry.position for entry in recent)}
     wanted.update(_instructions(entries))
     wanted.update([entry.position for entry in entries if entry.is_request][-MOST_REQUESTS:])
-    return [
+    found = [
         offer
         for entry in entries
         if entry.position in wanted and not entry.is_recall
         for offer in _offers_of(entry, signals, weights, len(middle.history) - entry.position)
     ]
+    return list(_without_echoes(found))
+
+
+def _without_echoes(offers: Sequence[Offer]) -> Iterator[Offer]:
+    """A value that a reply repeats is noted from its source, which says what it belongs to."""
+    sourced: set[str] = set()
+    for offer in offers:
+        if offer.entry.role != "assistant":
+            sourced.update(value for _, value in offer.needs)
+        elif not offer.record.is_call:
+            needs = {field: n for field, n in offer.needs.items() if field[1] not in sourced}
+            yield replace(offer, needs=needs, separable=[f for f in offer.separable if f in needs])
+            continue
+        yield offer
 
 
 def need(features: Features, weights: Features) -> float:
