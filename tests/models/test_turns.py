@@ -13,7 +13,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.tools import ToolDefinition
 
-from midfold.agent.models.turns import ANSWER, Turn
+from midfold.agent.models.turns import Turn, is_looping
 
 FIND = ToolDefinition(
     name="find",
@@ -24,7 +24,7 @@ FIND = ToolDefinition(
         "required": ["name"],
     },
 )
-TURN = Turn([FIND, ANSWER], [FIND, ANSWER])
+TURN = Turn([FIND], [FIND])
 
 
 def generated(name, /, **arguments):
@@ -32,9 +32,9 @@ def generated(name, /, **arguments):
     return f"<tool_call>\n{call}\n</tool_call>"
 
 
-@given(st.text() | st.text('"}\\\n{<tool_call>/'))
+@given((st.text() | st.text('"}\\\n{<tool_call>/')).map("A{}".format))
 def test_an_answer_streams_as_its_text_and_is_rendered_as_it_was_generated(text):
-    reply = generated("answer", text=text)
+    reply = text
     shown = ""
     for end in range(len(reply) + 1):
         shown += TURN.text_so_far(reply[:end])[len(shown) :]
@@ -73,3 +73,13 @@ def test_a_result_cannot_end_itself():
 def test_without_tools_what_looks_like_a_call_is_text():
     reply = generated("find")
     assert (Turn().grammar(), Turn().call(reply), Turn().text_so_far(reply)) == (None, None, reply)
+
+
+def test_the_grammar_offers_an_answer_only_where_one_is_allowed():
+    assert "start: answer | call0" in TURN.grammar()
+    assert "start: call0\n" in Turn([FIND], [FIND], may_answer=False).grammar()
+
+
+def test_a_phrase_that_keeps_coming_is_a_loop_and_a_list_is_not():
+    assert is_looping("It failed. " + "The tool was called with the same input again. " * 3)
+    assert not is_looping("".join(f"The span number {n} of checkout took 5 ms. " for n in range(9)))

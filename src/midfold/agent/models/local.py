@@ -16,10 +16,13 @@ from pydantic_ai.settings import ModelSettings, ToolOrOutput
 from pydantic_ai.usage import RequestUsage
 
 from midfold.agent.models.runtime import Runtime
-from midfold.agent.models.turns import ANSWER, Turn
+from midfold.agent.models.turns import Turn, is_looping
 
 PROVIDER = "local"
-_SAMPLING = {"max_tokens", "temperature", "top_p", "seed", "presence_penalty", "frequency_penalty"}
+_SAMPLING = {
+    *("max_tokens", "temperature", "top_p", "seed"),
+    *("presence_penalty", "frequency_penalty", "logit_bias"),
+}
 
 
 class LocalModel(Model):
@@ -91,23 +94,20 @@ class LocalModel(Model):
 def _next_turn(parameters: ModelRequestParameters, settings: ModelSettings) -> Turn:
     """`tool_choice` narrows the grammar alone, so that the prompt and its cache stay the same."""
     output = parameters.output_object.json_schema if parameters.output_object else None
-    functions = parameters.declared_function_tools
-    if not functions and not parameters.output_tools:
-        return Turn(output=output)
-    endings = [*parameters.output_tools, *([ANSWER] if parameters.allow_text_output else [])]
-    tools = [*functions, *endings]
+    functions, endings = parameters.declared_function_tools, parameters.output_tools
+    tools, may_answer = [*functions, *endings], parameters.allow_text_output
     match settings.get("tool_choice"):
         case "none" | []:
             allowed = endings
         case "required":
-            allowed = functions
+            allowed, may_answer = functions, False
         case list(names):
-            allowed = [tool for tool in tools if tool.name in names]
+            allowed, may_answer = [tool for tool in tools if tool.name in names], False
         case ToolOrOutput(function_tools=names):
             allowed = [tool for tool in functions if tool.name in names] + endings
         case _:
             allowed = tools
-    return Turn(tools, allowed or tools, output)
+    return Turn(tools, allowed, output, may_answer or not allowed)
 
 
 @contextmanager
@@ -135,6 +135,10 @@ class _Reply(StreamedResponse):
                     yield event
             if chunk["stop"]:
                 self._finish(chunk)
+            elif is_looping(reply):
+                self.finish_reason = "length"
+                await self.response.aclose()
+                break
         if call := self.turn.call(reply):
             yield self._parts_manager.handle_tool_call_part(
                 vendor_part_id=1, tool_name=call[0], args=call[1]

@@ -1,7 +1,7 @@
 """How a local model takes a turn: what it is told, the grammar that holds it, and its reply.
 
-A small model left free calls tools in prose, or invents them. So each turn is one call in a
-grammar, and answering is one more call, which is handed back as ordinary text.
+A small model left free calls tools in prose, or invents them. So a grammar holds each turn to
+one valid call, or to an answer with no call in it.
 """
 
 import json
@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pydantic_core
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequestPart,
@@ -23,29 +22,24 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.tools import ToolDefinition
 
-ANSWER = ToolDefinition(
-    name="answer",
-    description="Give the final answer to the user.",
-    parameters_json_schema={
-        "type": "object",
-        "properties": {"text": {"type": "string"}},
-        "required": ["text"],
-    },
-)
 _OPEN, _CLOSE = '<tool_call>\n{"name": "%s", "arguments": ', "}\n</tool_call>"
 _CALL = re.compile(r'<tool_call>\n\{"name": "([^"]+)", "arguments": (.*)', re.DOTALL)
 # Spaced as json.dumps does, so that history is rendered as it was generated and the cache hits.
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_TOOLS = "### Tools\n\nIf you need one of these, reply with one <tool_call>."
+_PLAIN = r"/[^<\s](?s:.*)/"  # Only a call starts with a tag.
+_LOOP = re.compile(r"(?s)(.{40,400}?)\1\1")
 _TAGS = re.compile(r"<(?=/?(?:tool_call|tool_response|think)>)")
 
 
 @dataclass(frozen=True)
 class Turn:
-    """What may be said next. With no tools it is plain text, or JSON of the `output` schema."""
+    """What may be said next: a call, or an answer in plain text or JSON of the `output` schema."""
 
     tools: Sequence[ToolDefinition] = ()
     allowed: Sequence[ToolDefinition] = ()
     output: dict[str, Any] | None = None
+    may_answer: bool = True
 
     def chat(self, instructions: str, history: Sequence[ModelMessage]) -> list[dict[str, str]]:
         """The conversation as alternating plain texts, which every chat template can render."""
@@ -54,7 +48,7 @@ class Turn:
             if message.kind == "request":
                 said += [_heard(part, leading=said[-1][0] == "system") for part in message.parts]
             else:
-                said += [("assistant", self._spoken(part)) for part in message.parts]
+                said += [("assistant", _spoken(part)) for part in message.parts]
         said.insert(sum(role == "system" for role, _ in said), ("system", self._manual()))
         chat: list[dict[str, str]] = []
         for role, text in said:
@@ -66,62 +60,40 @@ class Turn:
 
     def grammar(self) -> str | None:
         """In the Lark dialect of llguidance, which llama.cpp embeds."""
-        if not self.tools:
-            return f"%llguidance {{}}\nstart: {_rule(self.output)}" if self.output else None
-        calls = [
-            f"{json.dumps(_OPEN % tool.name)} arguments{number} {json.dumps(_CLOSE)}"
-            for number, tool in enumerate(self.allowed)
-        ]
-        rules = [
-            f"arguments{number}: {_rule(self._arguments(tool))}"
-            for number, tool in enumerate(self.allowed)
-        ]
-        return "\n".join(["%llguidance {}", f"start: {' | '.join(calls)}", *rules])
+        if not self.tools and not self.output:
+            return None
+        rules = {"answer": _rule(self.output) if self.output else _PLAIN} if self.may_answer else {}
+        for number, tool in enumerate(self.allowed):
+            opening, arguments = json.dumps(_OPEN % tool.name), _rule(tool.parameters_json_schema)
+            rules[f"call{number}"] = f"{opening} {arguments} {json.dumps(_CLOSE)}"
+        lines = (f"{name}: {rule}" for name, rule in rules.items())
+        return "\n".join(["%llguidance {}", f"start: {' | '.join(rules)}", *lines])
 
     def text_so_far(self, reply: str) -> str:
         """The part of a reply, finished or not, that is text for the user. It only ever grows."""
-        if not self.tools:
-            return reply
-        call = _CALL.match(reply)
-        if not call or call[1] != ANSWER.name or not call[2]:
-            return ""
-        if self.output:
-            return call[2][: -len(_CLOSE)]
-        arguments = call[2].partition("\n")[0]
-        for end in (None, -1):  # Without the call's own closing brace, if that has come.
-            try:
-                found = pydantic_core.from_json(arguments[:end], allow_partial="trailing-strings")
-            except ValueError:
-                continue
-            return str(found.get("text", ""))
-        return ""
+        return "" if self.allowed and reply.startswith("<") else reply
 
     def call(self, reply: str) -> tuple[str, str] | None:
         """The name and JSON arguments of the tool that a reply calls."""
-        call = _CALL.match(reply) if self.tools else None
-        if not call or call[1] == ANSWER.name:
-            return None
-        return call[1], call[2].removesuffix(_CLOSE)
-
-    def _arguments(self, tool: ToolDefinition) -> dict[str, Any]:
-        return self.output if tool is ANSWER and self.output else tool.parameters_json_schema
+        call = _CALL.match(reply) if self.allowed else None
+        return (call[1], call[2].removesuffix(_CLOSE)) if call else None
 
     def _manual(self) -> str:
-        if not self.tools:
-            return f"Reply in JSON: {_sketch(self.output, self.output)}" if self.output else ""
-        lines = [_signature(tool, self._arguments(tool)) for tool in self.tools]
-        return "\n".join(["### Tools\n\nReply with one tool call.", *lines])
+        form = [f"Reply in JSON: {_sketch(self.output, self.output)}"] if self.output else []
+        tools = [_TOOLS, *map(_signature, self.tools)] if self.tools else []
+        return "\n".join([*tools, *form])
 
-    def _spoken(self, part: ModelResponsePart) -> str:
-        if isinstance(part, ToolCallPart):
-            arguments = part.args if isinstance(part.args, str) else _dump(part.args or {})
-            return _OPEN % part.tool_name + arguments + _CLOSE
-        if not isinstance(part, TextPart):
-            return ""
-        if not self.tools:
-            return part.content
-        arguments = part.content if self.output else _dump({"text": part.content})
-        return _OPEN % ANSWER.name + arguments + _CLOSE
+
+def is_looping(reply: str) -> bool:
+    """Whether it ends with one long phrase, three times over. At temperature 0 that never ends."""
+    return bool(_LOOP.match(reply[::-1]))
+
+
+def _spoken(part: ModelResponsePart) -> str:
+    if isinstance(part, ToolCallPart):
+        arguments = part.args if isinstance(part.args, str) else _dump(part.args or {})
+        return _OPEN % part.tool_name + arguments + _CLOSE
+    return part.content if isinstance(part, TextPart) else ""
 
 
 def _heard(part: ModelRequestPart, leading: bool) -> tuple[str, str]:
@@ -150,8 +122,9 @@ def _rule(schema: dict[str, Any]) -> str:
     return "%json " + json.dumps({"additionalProperties": False, **schema, "x-guidance": guidance})
 
 
-def _signature(tool: ToolDefinition, schema: dict[str, Any]) -> str:
+def _signature(tool: ToolDefinition) -> str:
     """A third of the tokens of the JSON schema. Limits on values are left to the grammar."""
+    schema = tool.parameters_json_schema
     fields = schema.get("properties", {})
     notes = [f"{name}: {it['description']}" for name, it in fields.items() if "description" in it]
     described = " ".join([tool.description or "", *notes])
