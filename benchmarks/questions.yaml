@@ -60,6 +60,10 @@ development:
         WHERE name = 'postgres.query' ORDER BY duration_ns DESC LIMIT 1
     - ask: Which services take part?
       expect: SELECT list(DISTINCT service) FROM spans
+    - ask: Which span is the fastest?
+      expect: SELECT span_id FROM spans QUALIFY rank() OVER (ORDER BY duration_ns) = 1
+    - ask: How many spans took more than 500 ms?
+      expect: SELECT count(*) FROM spans WHERE duration_ns > 500e6
 
   mlflow-generated/trace_error.json:
     - ask: What is the root cause of the failure?
@@ -82,8 +86,6 @@ development:
     - ask: What did the user ask?
       expect: SELECT input->>'$.messages[0].content' FROM spans WHERE parent_id IS NULL
 
-# Other files and other words, kept back until the analyst had been tuned on the set above.
-held-out:
   zipkin-lens/messaging2.json:
     - ask: what takes the longest here
       expect: *slowest
@@ -119,3 +121,61 @@ held-out:
       expect: *errors
     - ask: How many of them are LLM spans?
       expect: SELECT count(*) FROM spans WHERE is_error AND kind = 'llm'
+    - ask: How many LLM calls used more than 500 input tokens?
+      expect: SELECT count(*) FROM spans WHERE kind = 'llm' AND input_tokens > 500
+    - ask: How many different span names are there?
+      expect: SELECT count(DISTINCT name) FROM spans
+
+# Other files and other words. Tune nothing on these: move them up, and write new ones.
+held-out:
+  zipkin-lens/yelp.json:
+    - ask: Are there any errors?
+      expect: SELECT 'no'
+    - ask: Show me the longest-running operation.
+      expect: *slowest
+    - ask: How many services are involved?
+      expect: SELECT count(DISTINCT service) FROM spans
+    - ask: How many spans finished in under 2 ms?
+      expect: SELECT count(*) FROM spans WHERE duration_ns < 2e6
+    - ask: Which service is span {} in?
+      about: SELECT arg_min(span_id, duration_ns) FROM spans
+      expect: SELECT arg_min(service, duration_ns) FROM spans
+
+  jaeger-tempo-agents/helm_2.json:
+    - ask: Which request errored, and with what status code?
+      expect: SELECT span_id, attributes->>'http.status_code' FROM spans WHERE is_error
+    - ask: What HTTP method did it use?
+      expect: SELECT attributes->>'http.method' FROM spans WHERE is_error
+    - ask: How big is this trace, in spans?
+      expect: SELECT count(*) FROM spans
+    - ask: Name the slowest span and its duration.
+      expect: *slowest
+    - ask: What about the runner-up?
+      expect: *second
+
+  genai-strands/otel_genai_convention_spans.json:
+    - ask: Why did the agent run into trouble?
+      expect: SELECT span_id FROM spans WHERE is_error
+    - ask: How long did the failing span last?
+      expect: SELECT duration_ns AS ns FROM spans WHERE is_error
+    - ask: Which model does it use?
+      expect: SELECT DISTINCT model FROM spans WHERE kind = 'llm'
+
+  langsmith/trace_revenue_by_country.jsonl:
+    - ask: How many times was the LLM called?
+      expect: SELECT count(*) FROM spans WHERE kind = 'llm'
+    - ask: Which of those calls was the quickest?
+      expect: SELECT arg_min(span_id, duration_ns) AS span_id FROM spans WHERE kind = 'llm'
+    - ask: What is the total of output tokens?
+      expect: SELECT sum(output_tokens) FROM spans WHERE kind = 'llm'
+
+  phoenix-generated/spans_rest.json:
+    - ask: How many failed spans do we have?
+      expect: *errors
+    - ask: What is the slowest tool span?
+      expect: SELECT arg_max(span_id, duration_ns) AS span_id FROM spans WHERE kind = 'tool'
+    - ask: And the second?
+      expect: >
+        SELECT span_id FROM spans WHERE kind = 'tool' ORDER BY duration_ns DESC LIMIT 1 OFFSET 1
+    - ask: How many traces have at least one error?
+      expect: SELECT count(DISTINCT trace_id) FROM spans WHERE is_error

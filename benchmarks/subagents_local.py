@@ -107,7 +107,7 @@ def ask(analyst, question, truth):
     print_scores(truth, {label.span_id: label.value for label in analyst.spans.annotations()})
 
 
-def main(task, mode, count=60, seed=1):
+def main(task, mode, count=60, seed=3):
     question, *call = TASKS[task]
     generated, truth = examples(task, int(count), int(seed))
     with (

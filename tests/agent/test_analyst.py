@@ -250,6 +250,7 @@ async def test_a_small_model_is_offered_tools_only_when_it_says_that_it_lacks_th
     assert choosing.body["tool_choice"] == "required"
     assert QUERY in choosing.text
     assert POOL_ERROR not in choosing.text
+    assert "sql" in choosing.tools and "overview" not in choosing.tools
     assert second.body["messages"][:3] == first.body["messages"]
     assert "INSERT INTO payments" in second.last.text
     assert second.last.text.endswith("Question: What was it doing?")

@@ -128,7 +128,7 @@ class Analyst:
             if self._remembering:
                 facts["earlier conversations"] = self._remembering.known_problems(summary.problems)
         cited = next((turn.answer.citations for turn in reversed(turns) if turn.answer), ())
-        facts["the question"] = Lookup(summary, question, cited).text(self.result_tokens)
+        facts[prompts.LOOKUP] = Lookup(summary, question, cited).text(self.result_tokens)
         return [Briefed(subject, text) for subject, text in facts.items() if text]
 
     def _current_summary(self) -> Summary:

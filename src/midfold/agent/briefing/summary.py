@@ -138,7 +138,7 @@ class Summary:
         nodes = (node for tree in self.survey.forest for node in tree.nodes)
         node = max(nodes, key=self_time)
         own = f"{sentences.named(node.span)} has {duration(self_time(node))} of self time"
-        return [f"The bottleneck: {own}."]
+        return [f"The bottleneck: {own}, so that is where the most time goes."]
 
     @cached_property
     def _whole(self) -> list[str]:
