@@ -105,12 +105,12 @@ CHECKS += check("orbit", "export", "X303")
 def test_only_passages_about_the_requests_subject_come_back(request_text, codes):
     text = brought_back(CHECKS, request_text)
     assert re.findall(r"X\d+", text) == codes
-    assert "Nothing was said" not in text
+    assert "never came up" not in text
 
 
 def test_a_subject_that_never_came_up_is_reported_and_brings_no_lookalike():
     text = brought_back(CHECKS, "Which exit code did billing give for orbit?")
-    assert text.endswith("Nothing was said earlier about billing together with orbit.")
+    assert text.endswith("billing together with orbit never came up.]")
     assert not re.search(r"X\d", text)
 
 
@@ -119,6 +119,11 @@ def test_a_rule_comes_back_beside_a_task_that_it_bears_on(before):
     middle = [user(f"{before}Always sign invoices as Team Kite."), reply("Noted.")]
     assert "Always sign invoices as Team Kite." in brought_back(middle, "Draft an invoice.")
     assert "Kite" not in brought_back(middle, "Draft a poem.")
+
+
+def test_a_small_table_comes_back_with_each_cell_under_its_column():
+    middle = tool_step(["build | rack\nb-71 | R09"], arguments={"host": "node-4c49"}, key="host")
+    assert "build=b-71 rack=R09" in brought_back(middle, "Where is node-4c49?")
 
 
 def test_a_rule_in_a_tools_result_is_never_brought_back_as_the_users():

@@ -3,10 +3,10 @@
 import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from midfold.context.log import Entry, Log
-from midfold.context.records import Record, show_field
+from midfold.context.records import Record, show_field, show_fields
 from midfold.context.search import MOST_TERMS, Index, is_id, query_terms, words
 from midfold.context.wording import one_line
 
@@ -105,7 +105,7 @@ def _best_of(entry: Entry, query: Query, nearby: Sequence[str]) -> tuple[str, st
 
     has_one_source = len(entry.answers) + bool(entry.message.text) <= 1
     if not records or (has_one_source and len(entry.text) <= EXCERPT_CHARACTERS // (1 + is_result)):
-        return entry.speaker, one_line(entry.text, EXCERPT_CHARACTERS), score(0, entry.text)
+        return entry.speaker, _whole(entry), score(0, entry.text)
     likely = heapq.nlargest(
         MOST_RECORDS,
         range(len(records)),
@@ -126,6 +126,20 @@ def _best_of(entry: Entry, query: Query, nearby: Sequence[str]) -> tuple[str, st
             passages[number] = passage
     text = " … ".join(passages[number] for number in sorted(passages))
     return entry.speaker_of(records[top]), text, scores[top]
+
+
+def _whole(entry: Entry) -> str:
+    """A table on one line cannot be read, so its cells go under their columns' names."""
+    records = entry.records
+    is_table = len({bool(record.quote) for record in records}) == 2 and not entry.message.calls
+    if not is_table:
+        return one_line(entry.text, EXCERPT_CHARACTERS)
+    lines = [
+        record.quote or show_fields(record.fields)
+        for record, following in zip_longest(records, records[1:])
+        if not (record.quote and following and not following.quote)
+    ]
+    return one_line("; ".join(lines), EXCERPT_CHARACTERS)
 
 
 def _passage(record: Record, query: Query) -> str:

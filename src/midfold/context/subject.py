@@ -53,7 +53,8 @@ class Subject:
         if len(holders) < 2 or any(p < before for p in set.intersection(*holders)):
             return None
         first, *others = (" or ".join(names.values()) for names in self.names)
-        return f"Nothing was said earlier about {first} together with {' and '.join(others)}."
+        together = f"{first} together with {' and '.join(others)}"
+        return f"[A search of all earlier messages shows that {together} never came up.]"
 
     def _request_before(self, entry: Entry) -> str:
         earlier = self.log.entries[max(0, entry.position - MOST_LOOKED_AT) : entry.position]
