@@ -116,3 +116,26 @@ def test_a_conversation_is_forgotten_with_its_history(provider):
     del history
     gc.collect()
     assert view() is None
+
+
+LONG = "word " * 9_000
+FOUND = {"type": "search_result", "source": "kb", "content": [{"type": "text", "text": LONG}]}
+CALL = {"id": "a", "name": "read_order", "args": {}}
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        [HumanMessage([{"type": "text-plain", "text": LONG, "mime_type": "text/plain"}])],
+        ["Look.", AIMessage("", tool_calls=[CALL]), ToolMessage([FOUND], tool_call_id="a")],
+        [
+            "Look.",
+            AIMessage("", invalid_tool_calls=[{**CALL, "args": '{"a": "' + LONG, "error": None}]),
+            ToolMessage("Not JSON.", tool_call_id="a"),
+        ],
+    ],
+)
+def test_text_in_any_kind_of_block_is_really_shrunk(history):
+    with Provider(["OK"]) as provider:
+        make_agent(provider, "chat", Session(2_000)).invoke({"messages": history})
+    assert str(provider.requests[0].body).count("word") < 2_000

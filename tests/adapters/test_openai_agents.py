@@ -127,3 +127,42 @@ def test_a_borrowed_model_is_explained(provider):
     agent = Midfold(Session(2_000)).wrap(make_agent(provider))
     with pytest.raises(MidfoldError, match="Wrap each agent"):
         Runner.run_sync(Agent("Other", model=agent.model), "Hello")
+
+
+def recall_the_first(request):
+    return request.last.text if request.last.role == "tool" else call("recall", ref="m0")
+
+
+@pytest.mark.anyio
+async def test_runs_that_share_a_context_wrapper_stay_apart():
+    with Provider(recall_the_first) as provider:
+        agent = Midfold(Session(4_000)).wrap(make_agent(provider))
+        context = agents.RunContextWrapper(None)
+        runs = (Runner.run(agent, name, context=context) for name in ("alice", "bob"))
+        results = await asyncio.gather(*runs)
+    assert [result.final_output.split()[-1] for result in results] == ["alice", "bob"]
+
+
+@pytest.mark.anyio
+async def test_a_recall_does_not_end_a_run_that_stops_on_its_first_tool():
+    with Provider([call("recall", ref="m0"), call("read_order", number=1)]) as provider:
+        agent = make_agent(provider, tool_use_behavior="stop_on_first_tool")
+        result = await Runner.run(Midfold(Session(20_000)).wrap(agent), "Whose?")
+    assert result.final_output == order_text(1)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_a_run_does_not_read_its_history_afresh_at_each_step(streamed, monkeypatch):
+    session, forks = Session(20_000), []
+    monkeypatch.setattr(
+        session, "fork", lambda *a, **k: forks.append(Session.fork(session, *a, **k)) or forks[-1]
+    )
+    with Provider([call("read_order", number=1), call("read_order", number=2), "OK"]) as provider:
+        agent = Midfold(session).wrap(make_agent(provider))
+        if streamed:
+            async for _ in Runner.run_streamed(agent, "Whose?").stream_events():
+                pass
+        else:
+            await Runner.run(agent, "Whose?")
+    assert len(forks) <= 2  # The SDK may take the first step in a task of its own.

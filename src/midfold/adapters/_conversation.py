@@ -113,3 +113,9 @@ def parse_arguments(text: str) -> Json:
 
 def missing_extra(extra: str) -> ImportError:
     return ImportError(f"This adapter needs the {extra} extra: pip install 'midfold[{extra}]'")
+
+
+def as_material(content: str | list[Json]) -> Json:
+    """A program's output in the user's role, marked so that it is never taken for their words."""
+    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return {"role": "user", "content": [{"type": "text", "text": "<tool_output>"}, *parts]}

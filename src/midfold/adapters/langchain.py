@@ -16,12 +16,13 @@ from midfold.adapters._conversation import (
     Pin,
     Request,
     Settings,
+    as_material,
     missing_extra,
     text_of,
     tool_call,
 )
 from midfold.context.recall import RECALL_TOOL
-from midfold.formats.content import MEDIA_PARTS, as_json, parts_of
+from midfold.formats.content import MEDIA_PARTS, as_json, parts_of, text_in
 from midfold.formats.openai_chat import SIGNED_THINKING
 
 try:
@@ -151,6 +152,8 @@ def read_message(message: lc.BaseMessage) -> Json:
             return {"role": "assistant", "content": content, **read_reply(message)}
         case lc.ToolMessage():
             return {"role": "tool", "tool_call_id": message.tool_call_id, "content": content}
+        case lc.FunctionMessage():
+            return as_material(content)
         case lc.SystemMessage():
             return {"role": "system", "content": content}
         case lc.ChatMessage(role="system" | "developer" | "assistant" as role):
@@ -219,7 +222,7 @@ def shrink_message(message: lc.BaseMessage, chat: Json, whole: Json) -> lc.BaseM
         message = message.model_copy(update={"content": blocks})
     pairs = zip(chat.get("tool_calls", ()), whole.get("tool_calls", ()), strict=True)
     for position, (after, before) in enumerate(pairs):
-        if after != before and position < len(message.tool_calls):
+        if after != before:
             message = with_arguments(message, position, after["function"]["arguments"])
     return message
 
@@ -233,19 +236,20 @@ def shrink_content(content: str | list[Any], chat: Json) -> str | list[Any]:
     cache_point = {k: v for block in texts for k, v in block.items() if k == "cache_control"}
     first = texts[0] if texts else {"type": "text"}
     has_media = any(part["type"] in MEDIA_PARTS for part in parts_of(chat["content"]))
-    gone = {"text"} if has_media else {"text", *MEDIA_PARTS}
-    kept = [block for block in blocks if block["type"] not in gone]
-    position = next((i for i, block in enumerate(blocks) if block["type"] in gone), len(blocks))
+    gone = [text_in(b) is not None or (b["type"] in MEDIA_PARTS and not has_media) for b in blocks]
+    kept = [block for block, is_gone in zip(blocks, gone, strict=True) if not is_gone]
+    position = [*gone, True].index(True)
     kept.insert(position, {**first, **cache_point, "text": text_of(chat)})
     return kept
 
 
 def with_arguments(reply: lc.AIMessage, position: int, arguments: str) -> lc.AIMessage:
     reply = reply.model_copy(deep=True)
-    call = reply.tool_calls[position]
-    call["args"] = json.loads(arguments)
+    call: Any = [*reply.tool_calls, *reply.invalid_tool_calls][position]
+    call["args"] = json.loads(arguments) if position < len(reply.tool_calls) else arguments
     for block in reply.content:
         if isinstance(block, dict) and call["id"] in (block.get("id"), block.get("call_id")):
-            key = CALL_BLOCKS[block["type"]]
-            block[key] = arguments if key == "arguments" else call["args"]
+            key = CALL_BLOCKS.get(block["type"], "args")
+            is_object = key == "input" or block["type"] == "tool_call"
+            block[key] = json.loads(arguments) if is_object else arguments
     return reply

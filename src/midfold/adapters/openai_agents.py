@@ -34,6 +34,8 @@ __all__ = ["Midfold"]
 
 AnyAgent = TypeVar("AnyAgent", bound=sdk.Agent[Any])
 
+Tasks = WeakKeyDictionary[object, "Recall"]
+
 # The Responses API may accept a stream and refuse the input after these events.
 EVENTS_WITHOUT_OUTPUT = {"response.created", "response.in_progress", "response.failed", "error"}
 HOSTED_CALLS = {"web_search_call", "file_search_call", "code_interpreter_call", "mcp_call"}
@@ -50,7 +52,7 @@ class Midfold:
         self, session: Session, *, pin: Pin | None = None, on_view: OnView | None = None
     ) -> None:
         self._settings = Settings(session, pin, on_view)
-        self._runs: WeakKeyDictionary[sdk.RunContextWrapper[Any], Recall] = WeakKeyDictionary()
+        self._runs: WeakKeyDictionary[object, Tasks] = WeakKeyDictionary()
 
     def wrap(self, agent: AnyAgent, *, model_provider: sdk.ModelProvider | None = None) -> AnyAgent:
         """A copy of the agent that uses Midfold, as do the agents in its `handoffs`.
@@ -71,10 +73,14 @@ class Midfold:
         return copies[id(agent)]
 
     def _recall_for(self, run: sdk.RunContextWrapper[Any]) -> Recall:
-        if run not in self._runs:
+        """Runs can be given one context wrapper, but those at the same time differ in task."""
+        tasks = self._runs.setdefault(run, WeakKeyDictionary())
+        task = asyncio.current_task()
+        assert task
+        if task not in tasks:
             name = getattr(sdk.get_current_trace(), "group_id", None)
-            self._runs[run] = Recall(self._settings.start(name, format="openai-responses"))
-        return self._runs[run]
+            tasks[task] = Recall(self._settings.start(name, format="openai-responses"))
+        return tasks[task]
 
 
 class Recall(sdk.FunctionTool):
@@ -98,6 +104,8 @@ class FittedAgent(sdk.Agent[Any]):
         super().__post_init__()  # type: ignore[no-untyped-call]
         if not isinstance(self.model, FittedModel):
             self.model = FittedModel(self.model, self.provider)
+        if self.tool_use_behavior == "stop_on_first_tool":
+            self.tool_use_behavior = stop_on_first_other_tool
 
     async def get_all_tools(self, run_context: sdk.RunContextWrapper[Any]) -> list[sdk.Tool]:
         return [*await super().get_all_tools(run_context), self.recall_for(run_context)]
@@ -161,6 +169,14 @@ class FittedModel(sdk.Model):
                         conversation.observe(input_tokens(event.response))
                     yield event
                 return
+
+
+def stop_on_first_other_tool(
+    context: object, results: list[sdk.FunctionToolResult]
+) -> sdk.ToolsToFinalOutputResult:
+    """A recalled page is for the model, and is never the run's output."""
+    outputs = [result.output for result in results if not isinstance(result.tool, Recall)]
+    return sdk.ToolsToFinalOutputResult(bool(outputs), outputs[0] if outputs else None)
 
 
 def name_arguments(positional: tuple[Any, ...], named: Json) -> Json:

@@ -25,6 +25,7 @@ from midfold.adapters._conversation import (
     Pin,
     Request,
     Settings,
+    as_material,
     parse_arguments,
     text_of,
     tool_call,
@@ -160,6 +161,8 @@ def read_part(part: ai.ModelRequestPart) -> Json | None:
             return {"role": "user", "content": part.model_response()}
         case ai.CompactionPart() if part.content and not part.encrypted_content:
             return {"role": "user", "content": part.content}
+        case ai.DataCapabilityPart() if part.source.authority == "none":
+            return as_material(read_content(part.model_content()))
         case ai.CapabilityPart() if part.rendering.voice != "instruction":
             return {"role": "user", "content": read_content(part.model_content())}
     return None

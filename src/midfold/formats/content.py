@@ -44,7 +44,7 @@ def read_content(content: Any) -> tuple[str, int, str]:
         return content, 0, ""
     texts, media, others = [], 0, []
     for part in parts_of(content):
-        if (text := _text_in(part)) is not None:
+        if (text := text_in(part)) is not None:
             texts.append(text)
         elif part["type"] in MEDIA_PARTS:
             media += _media_tokens(part)
@@ -62,7 +62,7 @@ def rewrite_content(
     parts: list[Mapping[str, Any]] = []
     written = False
     for part in parts_of(content):
-        if _text_in(part) is None:
+        if text_in(part) is None:
             is_replaced = placeholder and part["type"] in MEDIA_PARTS
             parts.append({"type": text_type, "text": placeholder} if is_replaced else part)
         elif text is None:
@@ -74,9 +74,9 @@ def rewrite_content(
     return parts
 
 
-def _text_in(part: Mapping[str, Any]) -> str | None:
+def text_in(part: Mapping[str, Any]) -> str | None:
     """The text of a part that is only text: also a plain document, or a search result."""
-    if part["type"] in TEXT_PARTS:
+    if part["type"] in TEXT_PARTS or (part["type"] == "text-plain" and "text" in part):
         return as_text(part.get("text"))
     source = part.get("source")
     if part["type"] == "search_result":
