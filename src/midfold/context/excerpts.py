@@ -131,15 +131,16 @@ def _best_of(entry: Entry, query: Query, nearby: Sequence[str]) -> tuple[str, st
 def _whole(entry: Entry) -> str:
     """A table on one line cannot be read, so its cells go under their columns' names."""
     records = entry.records
-    is_table = len({bool(record.quote) for record in records}) == 2 and not entry.message.calls
-    if not is_table:
+    if len({bool(record.quote) for record in records}) < 2 or entry.message.calls:
         return one_line(entry.text, EXCERPT_CHARACTERS)
-    lines = [
+    named = "; ".join(
         record.quote or show_fields(record.fields)
         for record, following in zip_longest(records, records[1:])
         if not (record.quote and following and not following.quote)
-    ]
-    return one_line("; ".join(lines), EXCERPT_CHARACTERS)
+    )
+    # With commas or tabs, the first row may be no header.
+    is_safe = "|" in entry.text and len(named) <= EXCERPT_CHARACTERS
+    return one_line(named if is_safe else "; ".join(entry.text.splitlines()), EXCERPT_CHARACTERS)
 
 
 def _passage(record: Record, query: Query) -> str:

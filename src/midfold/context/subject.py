@@ -1,13 +1,13 @@
 """What a request is about: the names in it that tools have taken as arguments.
 
-Names under one key are alternatives ("billing or search"), and names under different keys go
-together ("billing for acme"). A passage about billing for someone else only misleads.
+Names under one key are alternatives ("billing or search"), and names under keys that one call
+takes go together ("billing for acme"). A passage about billing for someone else only misleads.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from midfold.context.excerpts import Excerpt
 from midfold.context.log import Entry, Log
@@ -25,12 +25,16 @@ class Subject:
 
     @classmethod
     def of(cls, log: Log, text: str) -> "Subject":
-        names: defaultdict[str, dict[str, str]] = defaultdict(dict)
         terms = query_terms(text)[:MOST_TERMS]
-        for term in terms:
-            if not is_id(term) and (use := next(_uses(log, term), None)):
-                names[use[0]][term] = use[1]
-        return cls(log, list(names.values()), list(filter(is_id, terms)))
+        uses = {t: use for t in terms if not is_id(t) and (use := next(_uses(log, t), None))}
+        keys = {use.key for use in uses.values()}
+        together = max((keys & use.keys for use in uses.values()), key=len, default=set())
+        names = [
+            {term: use.value for term, use in uses.items() if use.key == key}
+            for key in dict.fromkeys(use.key for use in uses.values())
+            if key in together and len(together) > 1
+        ]
+        return cls(log, names, list(filter(is_id, terms)))
 
     def is_near(self, position: int) -> bool:
         """A quick guess at `admits`."""
@@ -61,11 +65,18 @@ class Subject:
         return next((each.message.text for each in reversed(earlier) if each.is_request), "")
 
 
-def _uses(log: Log, term: str) -> Iterator[tuple[str, str]]:
+class Use(NamedTuple):
+    key: str
+    value: str
+    keys: set[str]  # of all the names in that call
+
+
+def _uses(log: Log, term: str) -> Iterator[Use]:
     """The arguments that are this one word, newest first."""
     for position in reversed(log.index().holders(term)[-MOST_LOOKED_AT:]):
         entry = log.entries[position]
-        if entry.message.calls and not entry.is_recall:
-            for key, value in (f for r in entry.records if r.is_call for f in r.fields):
-                if len(value) <= LONGEST_NAME and value.isalpha() and words(value) == [term]:
-                    yield key, value
+        for call in entry.records if entry.message.calls and not entry.is_recall else ():
+            names = [f for f in call.fields if len(f[1]) <= LONGEST_NAME and f[1].isalpha()]
+            for key, value in names if call.is_call else ():
+                if words(value) == [term]:
+                    yield Use(key, value, {key for key, _ in names})
