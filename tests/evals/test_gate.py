@@ -2,7 +2,7 @@
 
 import pytest
 
-from midfold import Fold
+from midfold import Fold, MidfoldError
 from midfold.evals import evaluate
 
 SWEEP = (10, 100, 1000)
@@ -24,3 +24,8 @@ def test_a_broken_policy_fails_the_gate():
     with pytest.raises(AssertionError, match=r"forget_the_middle scores .* under 98"):
         report.require(GATE)
     assert report.score("forget_the_middle", turns=10) == 100
+
+
+def test_a_reducer_with_one_argument_is_told_what_it_was_taken_for():
+    with pytest.raises(MidfoldError, match="one argument is a policy"):
+        evaluate(strategies=[lambda messages: messages[-10:]], turns=[100], histories=1)

@@ -10,9 +10,9 @@ from midfold.evals.probes import Probe
 from midfold.formats.message import Call, Message
 
 _DOES_NOT_KNOW = re.compile(
-    r"(?:\b(?:never|not|no|cannot|unable)|n['’]t)\b.{0,40}?"
+    r"(?:\b(?:never|not|no|cannot|unable)|n['’]t)\b[^,.:;]{0,40}?"
     r"\b(?:said|say|mention|stated|c[ao]me up|discuss|g[ai]ve|told|tell|provide|specif|record|"
-    r"information|know|see|find|found|have|available|appear)",
+    r"information|know|see|find|found|have|available|appear|recall|remember|share|sure)|\bunknown\b",
     re.IGNORECASE,
 )
 

@@ -11,6 +11,8 @@ from midfold.evals.probes import Fact
 SLACK = 120  # Characters that a strategy may add between a value and its context.
 
 _JSON_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt]|(?=\"))")
+_BACKSLASHES = re.compile(r"\\{2,}")
+_THOUSANDS = re.compile(r"(?<![\w,.])[1-9]\d{0,2}(?:,\d{3})+(?!\d|,\d)")
 _RUNS_INTO_WORD = re.compile(r"[a-z0-9]{2}")
 _ENDS_OF_NUMBER = r"(?!\d|\.0*[1-9])"
 
@@ -76,15 +78,16 @@ def _pattern(value: str) -> re.Pattern[str]:
     value = _plain(value).strip()
     body = r"\s+".join(map(re.escape, value.split()))
     if re.fullmatch(r"-?[\d.]+", value):
-        return re.compile(body + _ENDS_OF_NUMBER)
+        return re.compile(body + ("0*" if value.count(".") == 1 else "") + _ENDS_OF_NUMBER)
     return re.compile(body + ("(?![a-z0-9])" if re.search(r"[a-z0-9]$", value) else ""))
 
 
 def _plain(text: str) -> str:
-    """In lower case and without JSON's escapes, which tool results are full of."""
+    """In lower case and without JSON's escapes or the commas of 1,200."""
     if "\\" in text:
-        text = _JSON_ESCAPE.sub(_unescaped, text)
-    return text.lower()
+        text = _JSON_ESCAPE.sub(_unescaped, _BACKSLASHES.sub(r"\\", text))
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text).lower()
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -7,7 +7,9 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from pydantic_ai import messages as parts
@@ -40,6 +42,7 @@ class CachedModel:
     opened: OpenModel
     _replies: Database
     _portal: BlockingPortal  # An event loop of our own, in case the caller is running one.
+    _variant: str  # Tells apart two models with one label.
 
     @property
     def room(self) -> int:
@@ -50,7 +53,7 @@ class CachedModel:
     ) -> Message | None:
         """The reply, or None if the request was refused as too long."""
         settings = {**self.opened.settings, **settings}
-        request = [self.opened.label, list(map(asdict, messages)), tools, settings]
+        request = [self.opened.label + self._variant, list(map(asdict, messages)), tools, settings]
         key = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
         if rows := self._replies.read("SELECT reply FROM eval_replies WHERE request = ?", [key]):
             text, calls = json.loads(rows[0][0])
@@ -93,7 +96,15 @@ def open_cached_model(
         start_blocking_portal() as portal,
     ):
         replies.migrate("evals", _FORMAT)
-        yield CachedModel(opened, replies, portal)
+        yield CachedModel(opened, replies, portal, _variant(spec, base_url))
+
+
+def _variant(spec: str, base_url: str | None) -> str:
+    kind, _, file = spec.strip().partition(":")
+    if kind == "local" and file:
+        path = Path(file).expanduser().resolve()
+        return f" {path} {path.stat().st_size} {path.stat().st_mtime_ns}"
+    return urlsplit(base_url or "").path
 
 
 def _history(

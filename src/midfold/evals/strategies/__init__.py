@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from midfold.errors import MidfoldError
 from midfold.evals.strategies.base import Strategy
-from midfold.evals.strategies.custom import Custom, import_target
+from midfold.evals.strategies.custom import Custom, import_target, run_policy
 from midfold.evals.strategies.engine import Engine
 from midfold.evals.strategies.summary import Summary
 from midfold.evals.strategies.truncation import Full, Head, Tail
@@ -72,5 +72,5 @@ def _own(name: str, target: Any) -> Choice:
     if not callable(target):
         raise MidfoldError(f"The strategy {name} is not a function.")
     if len(inspect.signature(target).parameters) == 1:
-        return Choice(name, partial(Engine, policy=target))
+        return Choice(name, partial(Engine, policy=partial(run_policy, name, target)))
     return Choice(name, partial(Custom, name=name, reduce=target))

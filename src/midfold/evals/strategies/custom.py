@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from midfold.context.policies.base import Fold, Middle, Policy
 from midfold.errors import MidfoldError
 from midfold.evals.probes import Json
 from midfold.evals.strategies.base import Strategy
@@ -42,6 +43,17 @@ class Custom(Strategy):
                 f"{self.transcript.format.name} format: {error}."
             ) from error
         return view
+
+
+def run_policy(name: str, policy: Policy, middle: Middle) -> Fold:
+    hint = "A function of one argument is a policy. Any other is called with (messages, budget)."
+    try:
+        fold = policy(middle)
+    except Exception as error:
+        raise MidfoldError(f"The strategy {name} raised {_described(error)} {hint}") from error
+    if not isinstance(fold, Fold):
+        raise MidfoldError(f"The strategy {name} must return a Fold. {hint}")
+    return fold
 
 
 def import_target(spec: str) -> Any:
