@@ -76,6 +76,17 @@ def test_a_row_that_did_not_arrive_fails_the_copy(origin, tmp_path, monkeypatch)
         copy()
 
 
+def test_a_conversation_that_changed_after_a_copy_is_not_called_verified(
+    origin, location, monkeypatch
+):
+    monkeypatch.setenv("MIDFOLD_STORE", location)
+    Conversations(origin).open("tuesday", ["t1"])
+    copy()
+    Conversations(origin).open("tuesday", ["t2"])
+    with pytest.raises(MidfoldError, match="1 of 2 conversations"):
+        copy()
+
+
 def test_spans_are_copied_too(home, tmp_path, monkeypatch):
     with open_spans(home / "traces") as spans:
         spans.add([Span("t", "s", None, "step", None, "internal", 1, 1)], source="test")

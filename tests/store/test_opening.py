@@ -15,6 +15,7 @@ from midfold.store.database import StoreError
         Path("mysql://ann:s3cret@127.0.0.1/db"),
         "postgresql+psycopg://ann:s3cret@127.0.0.1/db",
         "host=127.0.0.1 password=s3cret",
+        '"postgresql://ann:s3cret@127.0.0.1:1/db"',
         "",
         7,
     ],

@@ -29,6 +29,7 @@ TABLES = [
     ("log_states", "log_states", ["conversation", "digest", "kind"]),
     ("forgotten_ids", "memory_forgotten", ["scope", "conversation", "id"]),
 ]
+CHANGING = ("saved_conversations", "saved_turns")
 
 app = new_app()
 
@@ -64,7 +65,8 @@ def copy(as_json: JsonFlag = False) -> None:
             if arrived != expected:
                 raise MidfoldError(
                     f"The copy has {arrived:,} of {expected:,} {label}. "
-                    "Stop whatever writes to either store, and copy again."
+                    "Stop whatever writes to either store, delete from the target any "
+                    "conversation that has changed since an earlier copy, and copy again."
                 )
             counts[what] = arrived
             if not as_json:
@@ -82,7 +84,7 @@ def copy_store(path: Path, location: str) -> Iterator[Tally]:
                 create_tables(database)
         refuse_clashes(origin, target)
         for what, table, key in TABLES:
-            yield Tally(what, *copy_table(origin, target, table, key))
+            yield Tally(what, *copy_table(origin, target, table, key, table in CHANGING))
         yield copy_memory(origin, target)
 
 

@@ -10,6 +10,7 @@ from midfold.store.sqlite import SqliteDatabase
 Location = str | os.PathLike[str] | None
 
 _SCHEME = re.compile(r"\s*([A-Za-z][\w+.:-]+?):/")  # two letters at least, unlike a drive's
+_QUOTED_URL = re.compile(r"\W+postgres(?:ql)?:/", re.IGNORECASE)
 _KEYWORDS = re.compile(r"(?:^|\s)(?:host|dbname|password)\s*=")
 
 
@@ -28,6 +29,8 @@ def open_database(location: Location | Database) -> Database:
     if scheme or _KEYWORDS.search(text):  # The rest is not repeated: it may hold a password.
         kind = f"a {scheme[1]}:// URL" if scheme else "a list of connection keywords"
         raise StoreError(f"A store is a file path or a postgresql:// URL, not {kind}.")
+    if "://" in text or _QUOTED_URL.match(text):
+        raise StoreError("A store is a file path or a bare URL, with no quotes or text before it.")
     return SqliteDatabase(Path(text).expanduser())
 
 

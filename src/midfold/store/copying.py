@@ -8,22 +8,24 @@ PAGE = 200
 
 
 def copy_table(
-    origin: Database, target: Database, table: str, key: Sequence[str]
+    origin: Database, target: Database, table: str, key: Sequence[str], may_change: bool
 ) -> tuple[int, int]:
     """How many rows the origin has, and how many of them the target then has. Safe to repeat.
 
-    `key` is the primary key: the table's first columns. Rows that are there already stay.
+    `key` is the primary key: the table's first columns. Rows that are there already stay. If
+    rows `may_change`, one that differs has not arrived.
     """
     [(expected,)] = origin.read(f"SELECT COUNT(*) FROM {table}")
     arrived = 0
     for rows in _pages(origin, table, key):
         _insert(target, table, rows)
         wanted = ", ".join([f"({placeholders(key)})"] * len(rows))
-        [(found,)] = target.read(
-            f"SELECT COUNT(*) FROM {table} WHERE ({', '.join(key)}) IN (VALUES {wanted})",
+        found = target.read(
+            f"SELECT {'*' if may_change else 1} FROM {table} "
+            f"WHERE ({', '.join(key)}) IN (VALUES {wanted})",
             [value for row in rows for value in row[: len(key)]],
         )
-        arrived += found
+        arrived += len(set(found) & set(rows)) if may_change else len(found)
     return expected, arrived
 
 

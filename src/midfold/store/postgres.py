@@ -116,8 +116,10 @@ class PostgresDatabase:
         cause = error.diag.message_primary or str(error).partition("\n")[0]
         if isinstance(error, PoolTimeout):
             cause = f"no connection for {RETRY_SECONDS} seconds"
+        public = [self._settings.get(name) for name in ("user", "dbname", "host")]
         for secret in filter(None, map(self._settings.get, ["password", "sslpassword"])):
-            cause = cause.replace(secret, "***")
+            if secret not in public:  # Masking the user's name would show that it is the password.
+                cause = cause.replace(secret, "***")
         host, name = self._settings.get("host", "the local socket"), self._settings.get("dbname")
         where = f"{name!r} at {host}" if name else f"at {host}"
         return StoreError(f"Cannot use the PostgreSQL store {where}: {' '.join(cause.split())}.")
