@@ -75,7 +75,7 @@ class SmallModel(WrapperModel):
                 return _choosing(messages, {**settings, "tool_choice": [name]}, tools, name)
             if await self._needs_call(messages, prose):
                 return _choosing(messages, {**settings, "tool_choice": "required"}, tools)
-        return prose, settings, ModelRequestParameters()
+        return prose, {**settings, "stop_sequences": ["\nEnd of data."]}, ModelRequestParameters()
 
     async def _needs_call(self, messages: list[ModelMessage], prose: list[ModelMessage]) -> bool:
         if isinstance(last := messages[-1].parts[-1], ToolReturnPart):

@@ -74,6 +74,7 @@ class LocalModel(Model):
         chat = turn.chat("\n\n".join(part.content for part in instructions), messages)
         body = {name: value for name, value in settings.items() if name in _SAMPLING}
         body |= {"stream": True, "grammar": turn.grammar() or ""}
+        body["stop"] = settings.get("stop_sequences", [])
         async with httpx2.AsyncClient(**self._runtime.connection) as client:
             rendered = await self._post(client, "/apply-template", {"messages": chat})
             body["prompt"] = json.loads(await rendered.aread())["prompt"]
