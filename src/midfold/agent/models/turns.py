@@ -27,7 +27,7 @@ _CALL = re.compile(r'<tool_call>\n\{"name": "([^"]+)", "arguments": (.*)', re.DO
 # Spaced as json.dumps does, so that history is rendered as it was generated and the cache hits.
 _SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _TOOLS = "### Tools\n\nIf you need one of these, reply with one <tool_call>."
-_PLAIN = r"/[^<\s](?s:.*)/"  # Only a call starts with a tag.
+_PLAIN = r"/[^<\s]([^<]|<+[^t<])*/"  # It cannot start with a tag, or hold a <tool_call>.
 _LOOP = re.compile(r"(?s)(.{40,400}?)\1\1")
 _TAGS = re.compile(r"<(?=/?(?:tool_call|tool_response|think)>)")
 
