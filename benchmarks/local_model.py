@@ -11,7 +11,7 @@ import time
 from pydantic_ai.direct import model_request_sync
 from pydantic_ai.messages import ModelRequest
 
-from midfold.agent.models import open_model
+from midfold.models import open_model
 
 ROWS = "\n".join(f"span {n * 7919:x} GET /cart/{n} took {n * 37 % 900} ms" for n in range(20))
 QUESTION = [ModelRequest.user_text_prompt(f"{ROWS}\n\nDescribe each of these spans.")]

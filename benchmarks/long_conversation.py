@@ -15,12 +15,12 @@ from contextlib import closing
 from pathlib import Path
 
 from midfold import Memory
-from midfold.agent.analyst import Workspace
-from midfold.agent.models import open_model
+from midfold.analyst.analyst import Workspace
+from midfold.models import open_model
 from midfold.store import open_database
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
-from tests.agent.long_conversation import converse
+from tests.analyst.long_conversation import converse
 from tests.support.provider import Provider
 
 WINDOW = 8_192

@@ -89,7 +89,7 @@ async def start_on_stdio(environment):
 
 
 async def start_on_http(environment):
-    command = [sys.executable, "-m", "midfold", "serve", "--port", "0"]
+    command = [sys.executable, "-m", "midfold", "serve", "--port", "0", "--no-grpc"]
     start = time.perf_counter()
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
         try:

@@ -1,6 +1,6 @@
-"""How soon `midfold serve` is ready, and how fast its page draws and scrolls a large trace.
+"""How soon `midfold serve` is ready, and how fast its page draws a large trace and a large store.
 
-    python -m benchmarks.page [--spans 10000]
+    python -m benchmarks.page [--spans 10000] [--store 1000000]
 
 Each round starts a new server and a browser context with an empty cache.
 """
@@ -19,10 +19,10 @@ from tests.support.server import serving
 
 ROUNDS = 5
 
-# Resolves, with the time since navigation began, after the frame that first holds rows is painted.
-WATCH_FOR_ROWS = """
+# Resolves, with the time since navigation began, once a frame that holds them all is painted.
+WATCH = """
 window.drawn = new Promise((resolve) => {
-  const check = () => document.querySelector("[role=treeitem]")
+  const check = () => %s.every((selector) => document.querySelector(selector))
     ? setTimeout(() => resolve(performance.now()))
     : requestAnimationFrame(check);
   requestAnimationFrame(check);
@@ -49,28 +49,61 @@ def measure(browser, home, trace_id):
         ready = time.perf_counter() - start
         with browser.new_context(viewport=LAPTOP) as context:
             page = context.new_page()
-            page.add_init_script(WATCH_FOR_ROWS)
+            page.add_init_script(WATCH % ["[role=treeitem]"])
             page.goto(f"{server.url}/?trace={trace_id}")
             drawn = page.evaluate("window.drawn") / 1000
             frames = page.evaluate(SCROLL)
     return ready, drawn, median(frames), frames[94]
 
 
+def measure_home(browser, home):
+    """Until the chart and the list are painted. Findings come later, and are not waited for."""
+    with (
+        serving(env={"MIDFOLD_HOME": home}) as server,
+        browser.new_context(viewport=LAPTOP) as context,
+    ):
+        page = context.new_page()
+        page.route("**/api/findings*", lambda route: route.abort())  # A scan would delay the exit.
+        page.add_init_script(WATCH % [".timeline .plot", ".traces .row"])
+        page.goto(server.url)
+        return page.evaluate("window.drawn") / 1000
+
+
+def many_spans(count):
+    """The demo's traces again and again, under new ids and at later times."""
+    spans = list(synthetic.generate(0, 300).spans())
+    starts = [span.start_ns for span in spans]
+    period = max(starts) - min(starts)
+    for number in range(count):
+        repeat, at = divmod(number, len(spans))
+        span = spans[at]
+        trace_id = f"{span.trace_id[:-6]}{repeat:06x}"
+        yield span._replace(trace_id=trace_id, start_ns=span.start_ns + repeat * period)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--spans", type=int, default=10_000)
-    trace = synthetic.big_trace(0, spans=parser.parse_args().spans)
+    parser.add_argument("--spans", type=int, default=10_000, help="in the trace")
+    parser.add_argument("--store", type=int, default=1_000_000, help="spans behind the home screen")
+    options = parser.parse_args()
+    trace = synthetic.big_trace(0, spans=options.spans)
     for name in [name for name in os.environ if name.startswith(("MIDFOLD_", "OTEL_"))]:
         del os.environ[name]
-    with tempfile.TemporaryDirectory() as home, chromium() as browser:
-        with open_spans(Path(home, "traces")) as store:
-            store.add(trace.spans, source="benchmark")
-        rounds = [measure(browser, home, trace.trace_id) for _ in range(ROUNDS)]
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        small, large = Path(folder, "small"), Path(folder, "large")
+        for home, spans in ((small, trace.spans), (large, many_spans(options.store))):
+            with open_spans(home / "traces") as store:
+                store.add(spans, source="benchmark")
+        rounds = [
+            (*measure(browser, small, trace.trace_id), measure_home(browser, large))
+            for _ in range(ROUNDS)
+        ]
     labels = (
         "server ready (s)",
         f"{len(trace.spans):,} spans drawn (s)",
         "scrolling, median frame (ms)",
         "scrolling, 95th percentile (ms)",
+        f"home at {options.store:,} spans (s)",
     )
     print(f"{'':32}{'median':>8}{'worst':>8}")
     for label, values in zip(labels, zip(*rounds, strict=True), strict=True):

@@ -16,9 +16,9 @@ import numpy as np
 from peer_reducers import load_ruler
 
 from midfold import Session
-from midfold.context.log import Log
+from midfold.context.core.log import Log
 from midfold.context.policies import weights as weights_module
-from midfold.context.policies.by_value import ByValue
+from midfold.context.policies.default import DefaultPolicy
 from midfold.context.policies.signals import SIGNALS, Features, Signals
 from midfold.formats import get_format
 
@@ -94,7 +94,7 @@ def write(weights):
 
 def score(ruler, file, weights):
     def make():
-        session = Session(1_000_000, count_tokens=ruler.count, policy=ByValue(weights))
+        session = Session(1_000_000, count_tokens=ruler.count, policy=DefaultPolicy(weights))
         return lambda history, budget: session.fit(history, budget=budget).messages
 
     return ruler.measure(file, make, 0.25)

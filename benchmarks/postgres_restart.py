@@ -5,7 +5,6 @@ acknowledged when `fit` returns, and must then be in the log and in memory.
 """
 
 import argparse
-import json
 import sys
 import threading
 import time
@@ -13,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 from midfold import Memory, Session
+from midfold.context.repository import LogRepository
 from midfold.store import open_database
-from midfold.store.log import LogStore
 from tests.support.messages import chat
 from tests.support.postgres import running_postgres
 
@@ -54,9 +53,9 @@ def run(server, conversations, turns):
 def count_lost(url, acknowledged):
     lost = 0
     with closing(open_database(url)) as database:
-        log, memory = LogStore(database), Memory(database)
+        log, memory = LogRepository(database), Memory(database)
         for name, texts in acknowledged.items():
-            logged = {json.loads(body)["content"] for body in log.newest_history(name)}
+            logged = {message["content"] for message in log.history(name)}
             remembered = {entry.text for entry in memory.entries(conversation=name)}
             lost += len(set(texts) - (logged & remembered))
     return lost

@@ -18,16 +18,17 @@ from pathlib import Path
 
 import yaml
 
-from midfold.agent import events
-from midfold.agent.analyst import Analyst, Workspace
-from midfold.agent.answer import Answer
-from midfold.agent.models import open_model
+from midfold.analyst import events
+from midfold.analyst.analyst import Analyst, Workspace
+from midfold.analyst.answer import Answer
 from midfold.errors import MidfoldError
 from midfold.memory import Memory
+from midfold.models import open_model
 from midfold.store import open_database
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
 
+SETS = ("development", "held-out", "agent-runs")
 TARGET_SHARE, TARGET_SECONDS = 0.8, 90
 NANOSECONDS = {"ms": 1e6, "millisecond": 1e6, "s": 1e9, "second": 1e9}
 SMALL_NUMBERS = "zero one two three four five six seven eight nine ten".split()  # noqa: SIM905
@@ -49,6 +50,9 @@ def holds(answer, column, value):
     if column == "ns":
         said = re.findall(rf"([\d.]*\d) ?({'|'.join(NANOSECONDS)})s?\b", text.replace(",", ""))
         return any(abs(float(n) * NANOSECONDS[unit] - value) < value / 100 for n, unit in said)
+    if column == "usd":
+        said = re.findall(r"\$([\d.]*\d)", text.replace(",", ""))
+        return any(abs(float(amount) - value) < value / 50 for amount in said)
     if isinstance(value, int):
         forms = [str(value), f"{value:,}", *SMALL_NUMBERS[value : value + 1]]
         return any(re.search(rf"(?<![\w.,-]){form}(?![.,]?\w)", text) for form in forms)
@@ -101,7 +105,7 @@ async def try_file(model, path, questions):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("traces", type=Path)
-    parser.add_argument("--set", default="development", choices=["development", "held-out"])
+    parser.add_argument("--set", default="development", choices=SETS)
     parser.add_argument("--only", default="", help="a pattern for the files to ask about")
     parser.add_argument("--model", default="local")
     options = parser.parse_args()

@@ -179,3 +179,36 @@ held-out:
         SELECT span_id FROM spans WHERE kind = 'tool' ORDER BY duration_ns DESC LIMIT 1 OFFSET 1
     - ask: How many traces have at least one error?
       expect: SELECT count(DISTINCT trace_id) FROM spans WHERE is_error
+
+# Each answer was worked out from the raw file, not from the spans: the text of the tool results,
+# the sums of the usage records, and gpt-4o-mini's list price. A column named usd is a cost.
+agent-runs:
+  langsmith/trace_revenue_by_country.jsonl:
+    - ask: Did anything go wrong in this run?
+      expect: SELECT 'no such table', 'invoices'
+    - ask: How much did I pay for it?
+      expect: SELECT 0.0006954::DOUBLE AS usd
+
+  langsmith/trace_albums_tracks.jsonl:
+    - ask: Which step broke, and for what reason?
+      expect: SELECT 'execute_sql_query', 'no such table'
+    - ask: The last prompt is ten times the first. What is taking up the room?
+      expect: SELECT 'execute_sql_query'
+
+  ../conversations/airline.jsonl.gz:
+    - ask: Which error does my booking agent keep running into?
+      expect: SELECT 'does not add up'
+    - ask: How many times did update_reservation_flights return an error?
+      expect: SELECT 5
+
+  ../coding/claude-code/258c7280-ae70-4798-800f-63464d01a85d.jsonl.gz:
+    - ask: Which tool's results used up most of the context window?
+      expect: SELECT 'tool Read' UNION ALL SELECT 'Read tool' UNION ALL SELECT '"Read"'
+    - ask: Why did git push fail?
+      expect: SELECT 'upstream'
+
+  ../coding/pi/before-compaction.jsonl.gz:
+    - ask: What was the total cost of this session?
+      expect: SELECT 42.5959::DOUBLE AS usd
+    - ask: How many times was the conversation compacted?
+      expect: "SELECT unnest(['2 times', 'twice', 'two times', '2 compactions', 'history: 2'])"

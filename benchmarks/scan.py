@@ -16,8 +16,9 @@ from itertools import islice
 from pathlib import Path
 
 from midfold.traces import synthetic
-from midfold.traces.analysis import KINDS, scan
+from midfold.traces.analysis import scan
 from midfold.traces.store import open_spans
+from midfold.traces.synthetic.faults import FAULTY_REQUESTS
 
 TRACES_A_SEED = 300
 RUNS = 3
@@ -49,7 +50,7 @@ def measure_accuracy(seeds):
         reported = {(each.kind, trace_id) for each in findings for trace_id in each.trace_ids}
         unplanted += len(reported - {(fault.kind, fault.trace_id) for fault in faults})
         on_healthy += len(findings_of(synthetic.generate(seed, TRACES_A_SEED, faults=())))
-    for kind in KINDS:
+    for kind in FAULTY_REQUESTS:
         print(f"{kind:16} found {found[kind]} of {planted[kind]}")
     print(f"reported but not planted: {unplanted}")
     print(f"findings in {seeds * TRACES_A_SEED:,} healthy traces: {on_healthy}")

@@ -1,9 +1,14 @@
 """What one more step costs on a long history, beside LangChain, and how a first call scales.
 
 python benchmarks/speed.py [--messages 10000] [--budget 32000]
+
+`trim_messages` works on LangChain's message objects, so its peer is our LangChain adapter on the
+same objects. The other adapters and `Session.fit` get the same conversation in their own forms.
+All times are CPU time, and leave out the framework's own work.
 """
 
 import argparse
+import asyncio
 import json
 import multiprocessing
 import random
@@ -14,12 +19,13 @@ import tempfile
 import time
 import uuid
 from pathlib import Path
+from types import SimpleNamespace
 
 from midfold import Session
 
 WORDS = "order refund depot late parcel invoice address customer stock carrier status the a of to"
-STEPS = 400  # enough to take in several folds
-SAMPLES = 10
+STEPS = 200  # enough to take in several folds
+SAMPLES = 10  # further steps, each with a history parsed anew from JSON
 
 
 def make_history(length):
@@ -51,30 +57,119 @@ def make_history(length):
 
 
 def seconds(work, *arguments):
-    start = time.perf_counter()
+    start = time.process_time()
     work(*arguments)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
-def time_steps(length, budget, folder):
-    """Each step adds a reply and what answers it. All contenders take turns on the same lists."""
-    from langchain_core.messages import trim_messages
+def pydantic_step(dicts, session, run):
+    from pydantic_ai import messages as ai
+    from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
+    from pydantic_ai.models.test import TestModel
 
-    def trim(messages):
+    from midfold.adapters.pydantic_ai import Midfold
+
+    def convert(message):
+        text = message["content"]
+        match message:
+            case {"tool_calls": [{"id": id, "function": call}]}:
+                return ai.ModelResponse([ai.ToolCallPart(call["name"], call["arguments"], id)])
+            case {"role": "assistant"}:
+                return ai.ModelResponse([ai.TextPart(text)])
+            case {"role": "tool", "tool_call_id": id}:
+                return ai.ModelRequest([ai.ToolReturnPart("get_order", text, id)])
+            case {"role": "system"}:
+                return ai.ModelRequest([ai.SystemPromptPart(text)])
+        return ai.ModelRequest([ai.UserPromptPart(text)])
+
+    history, model = list(map(convert, dicts)), TestModel()
+    context = SimpleNamespace(conversation_id="speed", run_id="1")
+    capability = run(Midfold(session).for_run(context))
+
+    def step(end):
+        request = ModelRequestContext(
+            model=model,
+            messages=history[:end],
+            model_settings=None,
+            model_request_parameters=ModelRequestParameters(),
+        )
+        run(capability.prepare_model_request(context, request))
+
+    return step
+
+
+def agents_step(dicts, session, run):
+    import agents
+
+    from midfold.adapters.openai_agents import Midfold
+
+    def convert(message):
+        match message:
+            case {"tool_calls": [{"id": id, "function": call}]}:
+                return {"type": "function_call", "call_id": id, **call}
+            case {"role": "tool", "tool_call_id": id}:
+                return {"type": "function_call_output", "call_id": id, "output": message["content"]}
+        return dict(message)
+
+    class Instant(agents.Model):
+        stream_response = None
+
+        async def get_response(self, **call):
+            return agents.ModelResponse([], agents.Usage(), None)
+
+    history = list(map(convert, dicts))
+    agent = Midfold(session).wrap(agents.Agent("speed", model=Instant()))
+    call = dict.fromkeys(["system_instructions", "output_schema"])
+    call |= dict.fromkeys(["previous_response_id", "conversation_id"])
+    call |= {"handoffs": [], "model_settings": agents.ModelSettings()}
+    call["tools"] = run(agent.get_all_tools(agents.RunContextWrapper(None)))
+    return lambda end: run(agent.model.get_response(input=history[:end], **call))
+
+
+def time_steps(length, budget, folder, run):
+    """Seconds for each step, which adds a reply and what answers it. The contenders take turns."""
+    from langchain.agents.middleware import ModelRequest, ModelResponse
+    from langchain_core.messages import convert_to_messages, trim_messages
+
+    from midfold.adapters.langchain import Midfold
+
+    dicts = make_history(length + 2 * (STEPS + SAMPLES) + 2)
+    objects = convert_to_messages(dicts)
+    session = Session(budget, store=folder / "dicts.db")
+    middleware = Midfold(Session(budget, store=folder / "objects.db"))
+
+    def trim(end):
         options = {"strategy": "last", "include_system": True, "start_on": "human"}
-        trim_messages(messages, max_tokens=budget, token_counter="approximate", **options)
+        trim_messages(objects[:end], max_tokens=budget, token_counter="approximate", **options)
 
-    history = make_history(length + 2 * STEPS + 2)
-    ends = [i for i in range(length, len(history)) if history[i]["role"] == "assistant"]
-    session = Session(budget, store=folder / "steps.db")
-    session.fit(history[: ends[0]])
-    ours, theirs = [], []
-    for step, end in enumerate(ends[1:]):
-        ours.append(seconds(session.fit, history[:end]))
-        if step % (STEPS // SAMPLES) == 0:
-            theirs.append(seconds(trim, history[:end]))
-    parsed = [seconds(session.fit, json.loads(json.dumps(history))) for _ in range(SAMPLES)]
-    return ours, parsed, theirs
+    def adapt(end):
+        """One model call as an agent makes it, with a model that answers at once."""
+        history = objects[:end]
+        request = ModelRequest(model=None, messages=history, state={"messages": history})
+        middleware.wrap_model_call(request, lambda fitted: ModelResponse([objects[end]]))
+
+    contenders = {
+        "trim_messages, on LangChain messages": trim,
+        "Midfold's adapter, on LangChain messages": adapt,
+        "The pydantic-ai adapter": pydantic_step(
+            dicts, Session(budget, store=folder / "p.db"), run
+        ),
+        "The OpenAI Agents adapter": agents_step(
+            dicts, Session(budget, store=folder / "a.db"), run
+        ),
+        "Session.fit, on dicts": lambda end: session.fit(dicts[:end]),
+    }
+    first, *ends = (i for i in range(length, len(dicts)) if dicts[i]["role"] == "assistant")
+    for step in contenders.values():
+        step(first)
+    times = {name: [] for name in contenders}
+    for end in ends[:STEPS]:
+        for name, step in contenders.items():
+            times[name].append(seconds(step, end))
+    times["Session.fit, on dicts parsed anew"] = [
+        seconds(session.fit, json.loads(json.dumps(dicts[:end]))) for end in ends[STEPS:]
+    ]
+    return times
 
 
 def first_call(length, budget, folder):
@@ -92,17 +187,19 @@ def peak_megabytes():
 
 
 def report_steps(length, budget, folder):
-    ours, parsed, theirs = time_steps(length, budget, folder)
-    peer = statistics.median(theirs)
+    from langchain_core.runnables import RunnableLambda
+
+    # The adapter takes its conversation's name from the run that it is in.
+    with asyncio.Runner() as runner:
+        run = RunnableLambda(lambda _: time_steps(length, budget, folder, runner.run))
+        times = run.invoke(None, {"configurable": {"thread_id": "speed"}})
+    peer = statistics.mean(next(iter(times.values())))
     print(f"One more step on {length:,} messages, stored on disk, at a budget of {budget:,}")
-    print(f"  {'trim_messages, median':<42}{peer * 1000:9.2f} ms")
-    for name, cost in {
-        "Midfold, median": statistics.median(ours),
-        f"Midfold, mean of {len(ours)} steps with folds": statistics.mean(ours),
-        "Midfold, slowest step": max(ours),
-        "Midfold, history parsed anew, median": statistics.median(parsed),
-    }.items():
-        print(f"  {name:<42}{cost * 1000:9.2f} ms {peer / cost:7.1f}× as fast")
+    print(f"  {'ms of CPU':<42}{'median':>9}{'mean':>9}{'slowest':>9}  times as fast, by the mean")
+    for name, costs in times.items():
+        mean = statistics.mean(costs)
+        figures = "".join(f"{1000 * s:9.1f}" for s in (statistics.median(costs), mean, max(costs)))
+        print(f"  {name:<42}{figures}{peer / mean:8.1f}")
 
 
 def report_first_calls(length, budget, folder):
@@ -123,10 +220,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--messages", type=int, default=10_000)
     parser.add_argument("--budget", type=int, default=32_000)
+    parser.add_argument("--steps-only", action="store_true", help="leave out the first calls")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         # First, while this process is small: on Linux a child inherits its parent's peak memory.
-        report_first_calls(options.messages, options.budget, Path(folder))
+        if not options.steps_only:
+            report_first_calls(options.messages, options.budget, Path(folder))
         report_steps(options.messages, options.budget, Path(folder))
 
 

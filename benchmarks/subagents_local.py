@@ -19,11 +19,11 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.wrapper import WrapperModel
 
 from midfold import home
-from midfold.agent import transcript
-from midfold.agent.analyst import Analyst, Workspace
-from midfold.agent.events import ToolCalled
-from midfold.agent.models import open_model
-from midfold.agent.tools import trace_tools
+from midfold.analyst import transcript
+from midfold.analyst.analyst import Analyst, Workspace
+from midfold.analyst.events import ToolCalled
+from midfold.analyst.tools import trace_tools
+from midfold.models import open_model
 from midfold.store import open_database
 from midfold.traces import synthetic
 from midfold.traces.store import open_spans

@@ -13,8 +13,8 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from midfold import home
-from midfold.agent.analyst import Analyst, Workspace
-from midfold.agent.models import open_model
+from midfold.analyst.analyst import Analyst, Workspace
+from midfold.models import open_model
 from midfold.store import open_database
 from midfold.traces.store import open_spans
 from tests.support.provider import Provider, call

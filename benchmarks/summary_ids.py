@@ -12,16 +12,15 @@ from rich.console import Console
 
 from midfold.evals.matching import mentions
 from midfold.evals.model import open_cached_model
-from midfold.evals.strategies.summary import Summary
+from midfold.evals.strategies.summary import SummaryStrategy
 from midfold.evals.suite import build_suite, statements, turns
 from midfold.evals.suite.script import pattern_of
-from midfold.evals.transcript import Transcript
 from midfold.formats.message import user_message
 
 SAMPLES, TEMPERATURE = 5, 0.7
 SHAPES = (
     *(turns.HEX_ID, turns.CODE, turns.HOST, turns.BUILD, turns.RACK, turns.ORDER),
-    *(kind.shape for kind in (*statements.TOPICS, *statements.RULES)),
+    *(turns.SILENCE, *statements.TOPICS.values(), *statements.RULES.values()),
 )
 ID = re.compile("|".join(map(pattern_of, SHAPES)))
 
@@ -34,10 +33,10 @@ def main() -> None:
     parser.add_argument("--model", default="local")
     options = parser.parse_args()
     [case] = build_suite([options.turns], options.seed, histories=1)
-    transcript = Transcript(case.conversation)
+    transcript = case.transcript
     with open_cached_model(options.model, None, None, Console(stderr=True)) as model:
-        strategy = Summary(transcript, options.budget, model)
-        older = strategy.older([*case.conversation.messages, user_message(case.probes[0].question)])
+        strategy = SummaryStrategy(transcript, options.budget, model)
+        older = strategy.older([*transcript.messages, user_message(case.probes[0].question)])
         ids = set(ID.findall(transcript.text(older)))
         print(f"{len(ids)} ids in {transcript.tokens(older):,} tokens; {strategy.length} to write")
         survivors = []

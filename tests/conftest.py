@@ -3,6 +3,7 @@
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -50,3 +51,20 @@ def shared_data():
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def idle_sandboxes():
+    from midfold.traces.store.embedded.sandbox import Sandbox
+
+    pool = Sandbox()
+    yield pool
+    pool.close()
+
+
+@pytest.fixture(autouse=True)
+def shared_sandbox(request, monkeypatch, idle_sandboxes):
+    """A process for SQL takes most of a second to start, so only its own tests start new ones."""
+    if request.path.parent.name != "span_store":
+        shared = SimpleNamespace(run=idle_sandboxes.run, close=lambda: None)
+        monkeypatch.setattr("midfold.traces.store.embedded.store.Sandbox", lambda: shared)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from midfold.errors import BudgetTooSmall, MidfoldError
 
 if TYPE_CHECKING:
+    from midfold.context.core.view import View
     from midfold.context.policies.base import Fold, Middle
     from midfold.context.session import Session
-    from midfold.context.view import View
     from midfold.memory import Memory
 
 __all__ = ["BudgetTooSmall", "Fold", "Memory", "Middle", "MidfoldError", "Session", "View"]
@@ -19,7 +19,7 @@ _MODULES = {
     "Memory": "memory",
     "Middle": "context.policies.base",
     "Session": "context.session",
-    "View": "context.view",
+    "View": "context.core.view",
 }
 
 

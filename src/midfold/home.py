@@ -1,18 +1,21 @@
-"""Where Midfold keeps its data. Nothing here creates a folder."""
+"""Where Midfold keeps its data, and how it is kept from the machine's other users."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
-
-import platformdirs
 
 
 def data_folder() -> Path:
+    import platformdirs  # Not at the top: the engine loads this file, and no dependency.
+
     home = os.environ.get("MIDFOLD_HOME")
     return Path(home).expanduser() if home else platformdirs.user_data_path("midfold", False)
 
 
 def cache_folder() -> Path:
     """For downloaded models, which outlive any one home."""
+    import platformdirs
+
     return platformdirs.user_cache_path("midfold", False)
 
 
@@ -24,3 +27,20 @@ def store_location() -> str:
 def traces_location() -> str:
     """The span store: a folder or a URL."""
     return os.environ.get("MIDFOLD_TRACES") or str(data_folder() / "traces")
+
+
+def private_folder(path: Path) -> Path:
+    """Create it, and each missing parent, for the owner alone. What exists keeps its mode."""
+    for folder in reversed([path, *path.parents]):
+        if not folder.is_dir():
+            folder.mkdir(0o700, exist_ok=True)
+    return path
+
+
+def private_file(path: Path) -> Path:
+    """The same for an empty file. One that exists is not opened, which would drop its locks."""
+    private_folder(path.parent)
+    if not path.exists():
+        with suppress(FileExistsError):
+            path.resolve().touch(0o600, exist_ok=False)
+    return path

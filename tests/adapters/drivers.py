@@ -48,6 +48,12 @@ TOOLS = (read_order, save_report)
 class Driver:
     """`run`, `arun` and `stream` take a history and a prompt, and return the new history."""
 
+    user = None  # the run's context, which `user_in` reads from what the framework hands on
+
+    @staticmethod
+    def user_in(run):
+        return run.deps if isinstance(run, pydantic_ai.RunContext) else run.context
+
     def ask(self, history, prompt, mode="async"):
         if mode == "sync":
             return self.run(history, prompt)
@@ -79,13 +85,15 @@ class PydanticAI(Driver):
         )
 
     def run(self, history, prompt):
-        return self.agent.run_sync(prompt, message_history=history).all_messages()
+        return self.agent.run_sync(prompt, message_history=history, deps=self.user).all_messages()
 
     async def arun(self, history, prompt):
-        return (await self.agent.run(prompt, message_history=history)).all_messages()
+        return (
+            await self.agent.run(prompt, message_history=history, deps=self.user)
+        ).all_messages()
 
     async def stream(self, history, prompt):
-        async with self.agent.run_stream(prompt, message_history=history) as run:
+        async with self.agent.run_stream(prompt, message_history=history, deps=self.user) as run:
             async for text in run.stream_text(delta=True, debounce_by=None):
                 self.streamed += text
         return run.all_messages()
@@ -119,14 +127,18 @@ class LangChain(Driver):
         )
 
     def run(self, history, prompt):
-        return self.agent.invoke(self.state(history, prompt))["messages"]
+        return self.agent.invoke(self.state(history, prompt), context=self.user)["messages"]
 
     async def arun(self, history, prompt):
-        return (await self.agent.ainvoke(self.state(history, prompt)))["messages"]
+        return (await self.agent.ainvoke(self.state(history, prompt), context=self.user))[
+            "messages"
+        ]
 
     async def stream(self, history, prompt):
         modes = ["messages", "values"]
-        async for mode, data in self.agent.astream(self.state(history, prompt), stream_mode=modes):
+        async for mode, data in self.agent.astream(
+            self.state(history, prompt), stream_mode=modes, context=self.user
+        ):
             if mode == "values":
                 history = data["messages"]
             elif data[1]["langgraph_node"] == "model":
@@ -158,13 +170,19 @@ class OpenAIAgents(Driver):
         return kind(MODELS[api], AsyncOpenAI(base_url=provider.openai_url, api_key="test"))
 
     def run(self, history, prompt):
-        return agents.Runner.run_sync(self.agent, self.items(history, prompt)).to_input_list()
+        return agents.Runner.run_sync(
+            self.agent, self.items(history, prompt), context=self.user
+        ).to_input_list()
 
     async def arun(self, history, prompt):
-        return (await agents.Runner.run(self.agent, self.items(history, prompt))).to_input_list()
+        return (
+            await agents.Runner.run(self.agent, self.items(history, prompt), context=self.user)
+        ).to_input_list()
 
     async def stream(self, history, prompt):
-        result = agents.Runner.run_streamed(self.agent, self.items(history, prompt))
+        result = agents.Runner.run_streamed(
+            self.agent, self.items(history, prompt), context=self.user
+        )
         async for event in result.stream_events():
             if (
                 event.type == "raw_response_event"

@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 
 from midfold import BudgetTooSmall, Memory, MidfoldError, Session
-from tests.adapters.drivers import FRAMEWORKS, INSTRUCTIONS, PAIRS, order_text
+from tests.adapters.drivers import FRAMEWORKS, INSTRUCTIONS, PAIRS, Driver, order_text
 from tests.adapters.scripts import read_orders, think_and_obey
 from tests.support.provider import Call, Reply, call, fail, together
 
@@ -209,7 +209,7 @@ def test_branches_of_one_history_never_mix(start, provider):
 
 @every_framework
 def test_memory_carries_a_fact_to_another_conversation(start, provider):
-    driver = start(Session(BUDGET, memory=Memory()))
+    driver = start(Session(BUDGET, memory=Memory(scope="team")))
     first = driver.ask([], "The Lisbon warehouse gate code is 4417.")
     driver.ask(first, "Repeat the Lisbon warehouse gate code.")
     assert provider.requests[-1].text.count("4417") == 1
@@ -224,6 +224,56 @@ def test_a_named_session_names_the_conversation_in_memory(start):
     memory = Memory()
     start(Session(BUDGET, memory=memory, name="gates")).ask([], "The gate code is 4417.")
     assert {hit.conversation for hit in memory.search("gate code")} == {"gates"}
+
+
+@every_framework
+def test_a_named_session_keeps_each_conversation(start):
+    memory = Memory()
+    driver = start(Session(BUDGET, memory=memory, name="bot"))
+    first = driver.ask([], "Order ORD-1111 arrived broken.")
+    driver.ask([], "Reset login LOG-2222.")
+    driver.ask(first, "So did ORD-3333.")
+    homes = [memory.search(id)[0].conversation for id in ("ORD-1111", "ORD-3333", "LOG-2222")]
+    assert homes[:2] == ["bot", "bot"] and homes[2] != "bot"
+
+
+@every_framework
+def test_with_no_scope_each_conversation_is_alone(start, provider):
+    memory = Memory()
+    driver = start(Session(BUDGET, memory=memory))
+    driver.ask([], "My passport number is PX-7741902.")
+    driver.ask(driver.ask([], "What is my passport number?"), "Recall query=passport number")
+    assert not any("PX-7741902" in request.text for request in provider.requests[1:])
+    assert memory.search("PX-7741902")
+
+
+@every_framework
+@pytest.mark.parametrize("mode", ["sync", "async", "stream"])
+def test_the_fit_and_the_recall_keep_to_the_runs_scope(start, provider, mode):
+    driver = start(Session(BUDGET, memory=Memory()), scope=Driver.user_in)
+    codes = {"ada": "PX-7741902", "bo": "QY-5530817"}
+    for driver.user, code in codes.items():
+        driver.ask([], f"My passport number is {code}.", mode)
+    for driver.user, code in codes.items():
+        driver.ask([], "What is my passport number?", mode)
+        reminded = provider.requests[-1].text
+        driver.ask([], "Recall query=passport number", mode)
+        for text in (reminded, provider.requests[-1].last.text):
+            assert [each for each in codes.values() if each in text] == [code]
+
+
+@every_framework
+@pytest.mark.parametrize("user", [None, "", " ", 7])
+def test_a_run_that_is_nobodys_is_refused(start, provider, user):
+    with pytest.raises(MidfoldError, match="`scope` function returned"):
+        start(scope=lambda run: user).ask([], "Hello")
+    assert provider.requests == []
+
+
+@every_framework
+def test_a_scope_in_place_of_a_function_is_explained(start):
+    with pytest.raises(MidfoldError, match=r"Session\(\.\.\., scope='ada'\)"):
+        start(scope="ada")
 
 
 @every_framework

@@ -49,7 +49,7 @@ def test_a_shrunk_prompt_keeps_its_image_and_cache_point(provider):
 
 def test_images_that_cannot_fit_are_left_out(provider):
     make_agent(provider).invoke({"messages": [HumanMessage(["Ten photos:", *[IMAGE] * 10])]})
-    assert provider.requests[0].last.images == 0
+    assert provider.requests[0].last.images == 1
     assert "Ten photos" in provider.requests[0].last.text
 
 

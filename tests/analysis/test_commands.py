@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from midfold.cli.main import app
 from midfold.memory.settings import open_memory
 from midfold.traces import synthetic
-from midfold.traces.analysis import KINDS
+from midfold.traces.synthetic.faults import FAULTY_REQUESTS
 from tests.analysis.building import chain, in_a_row, span
 from tests.support.cli import midfold
 
@@ -26,7 +26,7 @@ def traces_file(tmp_path):
 def test_scan_of_a_path_is_about_that_file_only(holding, traces_file):
     holding([span("other", error="elsewhere")])
     report = json.loads(run("scan", traces_file, "--json"))
-    assert tuple(finding["kind"] for finding in report["findings"]) == KINDS
+    assert tuple(finding["kind"] for finding in report["findings"]) == tuple(FAULTY_REQUESTS)
     assert {"title", "count", "span_ids"} < set(report["findings"][0])
     assert report["models"][0]["model"] == "gpt-4o"
     text = run("scan")

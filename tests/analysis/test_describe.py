@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from midfold.context.tokens import estimate
 from midfold.errors import MidfoldError
+from midfold.text.tokens import estimate
 from midfold.traces import describe, synthetic
 from midfold.traces.analysis.lookup import Target, resolve
 from tests.analysis.building import chain, in_a_row, span
@@ -75,7 +75,7 @@ def test_the_pages_of_a_span_hold_its_whole_text(holding):
     store = holding([span("a", input=prompt, attributes={"retries": 3})])
     text = "\n".join(pages(lambda at: describe.span(store, "a", at, max_tokens=900)))
     assert "attribute retries=3" in text
-    assert "".join(map(json.loads, re.findall(r"input \(part .*?\)=(.*)", text))) == prompt
+    assert "".join(map(json.loads, re.findall(r"input \(parts? .*?\)=(.*)", text))) == prompt
 
 
 def test_a_span_shows_both_zipkin_halves(holding):
@@ -86,7 +86,7 @@ def test_a_span_shows_both_zipkin_halves(holding):
 
 def test_a_list_numbers_on_from_its_offset(holding):
     store = holding(in_a_row(9, "get", ms=1500))
-    assert describe.span_list(store, offset=4, max_tokens=90).splitlines() == [
+    assert describe.span_list(store, offset=4, max_tokens=75).splitlines() == [
         "Found 9 spans in 1 trace, 0 with an error. Earliest first:",
         '5. "get" span_id=get-4 service=shop duration=1.5s',
         "[4 more not shown: repeat this call with offset=5]",
@@ -106,9 +106,32 @@ def test_slow_against_fast_names_the_operation_and_the_attribute(holding):
 
 def test_the_overview_of_a_large_store_counts_errors_without_tracing_them(holding, monkeypatch):
     store = holding(chain(3, error="down"))
-    assert "origin span_id=s2" in describe.overview(store, max_tokens=500)
-    monkeypatch.setattr("midfold.traces.describe.summary.LARGE_STORE", 2)
-    assert '1. "step": errors=3' in describe.overview(store, max_tokens=500)
+    assert 'root cause: "step" in service shop (span_id s2)' in describe.overview(
+        store, max_tokens=500
+    )
+    monkeypatch.setattr("midfold.traces.describe.facts.MAX_SURVEYED_SPANS", 2)
+    text = describe.overview(store, max_tokens=500)
+    assert "by name: step (3 spans)." in text
+    assert "root cause" not in text
+
+
+def test_the_overview_lists_ten_errors_and_five_traces_and_gives_the_period(holding):
+    names = "abcdefghijkl"
+    spans = [span("r", None, 0, 9, trace=f"t{name}", name=name, error="down") for name in names]
+    text = describe.overview(holding(spans), max_tokens=4000)
+    for expected in ("tenth worst error", "2 more sorts of error", "fifth longest trace", "From "):
+        assert expected in text
+
+
+def test_a_list_that_is_cut_short_tells_its_caller_how_much_it_shows(holding):
+    store = holding(in_a_row(40, "get"))
+    text = describe.span_list(store, offset=4, max_tokens=200, advice="\n{} {}".format)
+    assert text.endswith(f"]\n40 {text.count('span_id=')}")
+    assert estimate(text) <= 200
+
+
+def test_a_long_name_gives_way_to_the_id(holding):
+    assert "span_id=a " in describe.span_list(holding([span("a", name="世" * 80)]), max_tokens=90)
 
 
 def test_an_empty_store_says_so(store):

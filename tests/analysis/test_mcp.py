@@ -70,6 +70,13 @@ async def test_credentials_are_masked(holding):
         assert 'authorization="[masked]"' in await reply(client, "span", id="a")
 
 
+async def test_an_excerpt_of_a_note_does_not_part_a_credential_from_its_name(store):
+    memory = Memory()
+    memory.remember("password: " + "horse " * 400 + "battery staple")
+    async with Client(mcp_server(store, memory, 1000)) as client:
+        assert "staple" not in await reply(client, "search_memory", query="battery")
+
+
 async def test_a_long_note_is_read_in_pages(store):
     memory = Memory()
     note = memory.remember("start " + "filler " * 1200 + "finish")

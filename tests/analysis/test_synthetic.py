@@ -1,9 +1,10 @@
 import pytest
 
 from midfold.traces import synthetic
-from midfold.traces.analysis import KINDS, Survey, scan
+from midfold.traces.analysis import Survey, scan
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
+from midfold.traces.synthetic.faults import FAULTY_REQUESTS
 
 
 def test_a_seed_gives_the_same_spans_and_another_seed_others():
@@ -16,9 +17,9 @@ def test_a_seed_gives_the_same_spans_and_another_seed_others():
 def test_scan_finds_what_was_planted_and_nothing_else(holding, seed):
     corpus = synthetic.generate(seed, 80)
     findings = scan(holding(corpus.spans()))
-    assert tuple(finding.kind for finding in findings) == KINDS
+    assert tuple(finding.kind for finding in findings) == tuple(FAULTY_REQUESTS)
     for planted in corpus.planted:
-        finding = findings[KINDS.index(planted.kind)]
+        finding = findings[list(FAULTY_REQUESTS).index(planted.kind)]
         assert finding.trace_ids == (planted.trace_id,)
         assert set(planted.span_ids) <= set(finding.span_ids)
         if planted.kind == "error":
@@ -46,16 +47,22 @@ def test_findings_do_not_depend_on_how_spans_arrived(holding, tmp_path):
 
 def test_a_large_store_is_surveyed_from_its_newest_traces(holding):
     corpus = synthetic.generate(1, 30, faults=())
-    survey = Survey(holding(corpus.spans()), most_spans=25)
+    survey = Survey(holding(corpus.spans()), max_spans=25)
     newest = {trace.trace_id for trace in list(corpus.traces())[-2:]}
     assert {tree.trace_id for tree in survey.forest} == newest
     assert survey.caveat == "Only the newest 2 of 30 traces were read."
 
 
-@pytest.mark.parametrize("name", ["langfuse", "langsmith", "genai-any-agent"])
+@pytest.mark.parametrize("name", ["langfuse", "genai-any-agent"])
 def test_real_traces_of_healthy_agents_have_no_findings(store, shared_data, name):
     import_paths(store, [str(shared_data / "traces" / name)], warn=lambda message: None)
     assert scan(store) == []
+
+
+def test_real_runs_whose_first_query_failed_name_the_missing_table(store, shared_data):
+    import_paths(store, [str(shared_data / "traces" / "langsmith")], warn=lambda message: None)
+    tables = {finding.title.split("no such table: ")[1] for finding in scan(store)}
+    assert tables == {'albums"', 'artists"', 'invoices"'}
 
 
 def test_otlp_reads_back_as_the_same_spans(store, tmp_path):

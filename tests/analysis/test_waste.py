@@ -135,7 +135,7 @@ def test_a_model_that_keeps_calling_a_failing_tool_is_a_loop_and_not_a_storm(hol
 @pytest.mark.parametrize(("sessions", "expected"), [("aaaaaaaa", 1), ("abcdefgh", 0)])
 def test_a_prompt_that_grows_over_the_traces_of_a_session(holding, sessions, expected):
     for n, call in enumerate(llm_calls([1000 + 4000 * n for n in range(8)])):
-        root = span("root", ms=200, attributes={"session.id": sessions[n]})
+        root = span("root", ms=200, session_id=sessions[n])
         store = holding([each._replace(trace_id=f"t{n}") for each in (root, call)])
     title = 'The prompt of "chat" in shop grew from 1,000 to 29,000 tokens over 8 traces'
     assert [f.title.startswith(title) for f in scan(store)] == [True] * expected

@@ -9,9 +9,8 @@ import pytest
 import toktok
 
 from midfold import BudgetTooSmall, Session
-from midfold.context.tokens import estimate
-from midfold.formats.overflow import Overflow, parse_overflow
-from tests.context.histories import system, tool_step, turns, user
+from midfold.text.tokens import estimate
+from tests.context.histories import reply, system, tool_step, turns, user
 
 rng = random.Random(7)
 TEXTS = {
@@ -59,32 +58,26 @@ def test_usage_that_leaves_out_cached_tokens_is_ignored():
     assert session.fit(messages).tokens == first.tokens
 
 
-@pytest.mark.parametrize(
-    ("error", "limit", "size"),
-    [
-        (
-            "maximum context length is 8192 tokens. However, your messages resulted in 9001",
-            8192,
-            9001,
-        ),
-        ("Input tokens exceed the configured limit of 272,000 tokens", 272_000, None),
-        ("Your input exceeds the context window of this model", None, None),
-        ("prompt is too long: 210000 tokens > 200000 maximum", 200_000, 210_000),
-        ("input length and `max_tokens` exceed context limit: 190 + 20 > 200", 180, 190),
-        ("'max_tokens' or 'max_completion_tokens' is too large: 900", None, None),
-        (
-            "{'type': 'exceed_context_size_error', 'n_prompt_tokens': 5000, 'n_ctx': 4096}",
-            4096,
-            5000,
-        ),
-        ("The input token count (12) exceeds the maximum number of tokens allowed (10)", 10, 12),
-        ("ValidationException: Input is too long for requested model", None, None),
-    ],
-)
-def test_overflow_wordings(error, limit, size):
-    wrapper = RuntimeError("The request failed")
-    wrapper.__cause__ = ValueError(error)
-    assert parse_overflow(wrapper) == Overflow(limit, size)
+@pytest.mark.parametrize("passes", [2, 5])
+def test_usage_that_is_summed_over_a_servers_passes_changes_no_count(passes, tmp_path):
+    session, messages = (
+        Session(8_000, format="anthropic", store=tmp_path / "log.db"),
+        turns(9, 0, "anthropic")[:-1],
+    )
+    session.observe(passes * session.fit(messages).tokens)
+    use = {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}
+    result = {"type": "web_search_tool_result", "tool_use_id": "s", "content": []}
+    messages += [reply([use, result]), user("Thanks.")]
+    expected = Session(8_000, format="anthropic").fit(messages).tokens
+    assert session.fork().fit(messages).tokens == session.fit(messages).tokens == expected
+
+
+@pytest.mark.parametrize("reported", [-1, 0, 3_000, 10**9, float("inf"), float("nan")])
+def test_no_report_of_usage_locks_a_conversation(reported):
+    session, messages = Session(2_000), [system("Follow this rule. " * 250), user("Hello")]
+    session.fit(messages)
+    session.observe(reported)
+    assert session.fork().fit(messages).messages == session.fit(messages).messages == messages
 
 
 def test_other_errors_are_not_overflows():

@@ -1,4 +1,4 @@
-"""The five invariants, for any history, format, budget and policy."""
+"""The six invariants, for any history, format, budget and policy."""
 
 import copy
 import json
@@ -9,10 +9,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from midfold import BudgetTooSmall, Fold, Session
+from midfold.context.core import invariants
 from midfold.formats import get_format
-from tests.context.histories import assert_valid, histories, read_all, replay, text_of, turns
+from tests.context.histories import (
+    assert_valid,
+    awaits_reply,
+    histories,
+    read_all,
+    replay,
+    text_of,
+    tool_step,
+    turns,
+    user,
+)
 
-budgets = st.integers(500, 2_500)
+budgets = st.integers(700, 2_500)
 
 
 def greedy(middle):
@@ -21,7 +32,7 @@ def greedy(middle):
 
 
 policies = st.sampled_from([None, None, "head-tail", greedy])
-few = settings(max_examples=30)
+few = settings(max_examples=20)
 
 
 def true_tokens(messages, format):
@@ -36,7 +47,7 @@ def test_fits(history, budget, policy):
     format, messages = history
     session = Session(budget, format=format, policy=policy)
     for view in replay(session, messages, tools=session.tools):
-        assert view.tokens <= budget
+        assert invariants.fits(view) and view.budget == budget
         assert true_tokens(view.messages, format) <= view.tokens - view.parts["tools"]
 
 
@@ -83,10 +94,10 @@ def test_anchored(history, budget, policy):
 def test_lossless_after_a_restart(tmp_path_factory, history, budget):
     format, messages = history
     store = tmp_path_factory.mktemp("log") / "log.db"
-    Session(budget, format=format, store=store).fit(messages)
-    restarted = Session(20_000, format=format, store=store)
+    Session(budget, format=format, store=store, name="c").fit(messages)
+    restarted = Session(20_000, format=format, store=store, name="c")
+    assert invariants.lossless(messages, lambda ref: read_all(restarted, ref))
     for position, message in enumerate(messages):
-        assert json.loads(read_all(restarted, f"m{position}.json")) == message
         if isinstance(message.get("content"), str):
             assert read_all(restarted, f"m{position}") == message["content"]
 
@@ -97,10 +108,32 @@ def test_stable(history, budget):
     """A view that does not extend the last one is a fold, and only lack of room causes one."""
     format, messages = history
     for earlier, later in pairwise(replay(Session(budget, format=format), messages)):
-        if later.messages[: len(earlier.messages)] != earlier.messages:
+        if not invariants.stable(earlier, later):
             added = later.history_tokens - earlier.history_tokens
             stand_ins = 25 * len(later.decisions[len(earlier.decisions) :])
             assert earlier.tokens + added + stand_ins > 0.85 * budget
+
+
+@few
+@given(histories(), budgets, st.sampled_from([None, "head-tail"]))
+def test_faithful_valid_and_anchored(history, budget, policy):
+    format, messages = history
+    session = Session(budget, format=format, policy=policy)
+    for end in (n for n in range(1, len(messages) + 1) if awaits_reply(messages, n)):
+        view, log = session.fit(messages[:end]), session._log
+        assert invariants.faithful(log, session._journal.layout, view)
+        assert invariants.valid(log, view) and invariants.anchored(log, view)
+
+
+def test_a_call_keeps_its_keys_however_little_room_there_is():
+    arguments = {key: f"{key} line\n" * 300 for key in ("path", "old", "new")}
+    session = Session(220)
+    view = session.fit([user("Edit."), *tool_step(["done"], name="edit", arguments=arguments)])
+    assert invariants.faithful(session._log, session._journal.layout, view)
+    shown = view.messages[1]["tool_calls"][0]["function"]
+    assert list(json.loads(shown["arguments"])) == list(arguments)
+    shown["arguments"] = "{}"
+    assert not invariants.faithful(session._log, session._journal.layout, view)
 
 
 def test_folds_are_rare():

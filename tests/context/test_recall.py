@@ -4,7 +4,7 @@ import sqlite3
 import pytest
 
 from midfold import MidfoldError, Session
-from midfold.context.tokens import estimate
+from midfold.text.tokens import estimate
 from tests.context.histories import reply, system, tool_step, turns, user
 
 SECRET = {"span_id": "7c1e9b40d2aa31f5", "request": "req-88213", "message": "refund declined"}

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midfold.context.shrink import compact, shrink, shrink_arguments
-from midfold.context.tokens import estimate
+from midfold.text.tokens import estimate
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=300),

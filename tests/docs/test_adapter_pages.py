@@ -5,7 +5,7 @@ from tests.support.provider import call
 
 PAGES = {
     "docs/pydantic-ai.md": {"responses"},
-    "docs/langchain.md": {"responses"},
+    "docs/langchain.md": {"responses", "anthropic"},
     "docs/openai-agents.md": {"responses"},
     "docs/plain-sdks.md": {"chat", "responses", "anthropic"},
 }
@@ -29,3 +29,10 @@ def test_the_examples_fit_a_large_result_recover_from_overflow_and_recall(
     assert "Found it." in printed
     assert "Lost it." not in printed
     assert {request.api for request in provider.overflows} == apis
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "plain-sdks" not in page])
+def test_the_example_of_many_conversations_reminds_one_user_and_not_the_other(page, provider):
+    provider.script = "Noted."
+    run_examples(page)
+    assert ["PX-7741902" in request.text for request in provider.requests[-2:]] == [True, False]

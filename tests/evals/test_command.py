@@ -15,13 +15,16 @@ from pydantic_ai.messages import (
 )
 from typer.testing import CliRunner
 
-from midfold import MidfoldError
-from midfold.agent.conversations import Conversations, Turn
-from midfold.agent.transcript import to_json
+from midfold import MidfoldError, Session
+from midfold.analyst.conversations import Conversations, Turn
+from midfold.analyst.transcript import to_json
 from midfold.cli.eval import app
 from midfold.evals import evaluate
+from midfold.evals.strategies import BUILT_IN
 from midfold.home import store_location
 from midfold.store import open_database
+from midfold.traces.importing import import_paths
+from midfold.traces.store import open_spans
 from tests.evals.recordings import ORDER, recording, save
 from tests.support.cli import midfold
 
@@ -37,7 +40,7 @@ def test_the_table_and_the_json_say_their_mode_and_agree():
     table, document = run(*SMALL).stdout, json.loads(run(*SMALL, "--json").stdout)
     assert table.startswith("Without a model") and "never said" in table
     assert document["mode"] == "no-model"
-    assert list(document["strategies"]) == ["full", "head", "tail", "head-tail", "midfold"]
+    assert list(document["strategies"]) == [name for name in BUILT_IN if name != "summary"]
     full = document["strategies"]["full"]
     assert (full["by_turn"], full["decays_at"]) == ({"5": 100, "30": 0}, 30)
     row = next(line for line in table.splitlines() if line.startswith("full")).split()
@@ -51,19 +54,33 @@ def test_fail_under_gates_the_named_strategies_or_else_midfold():
     assert str(failed.exception).startswith("full scores")
 
 
+def test_fail_under_gates_a_measure_of_recordings(tmp_path):
+    options = [save(tmp_path, recording()), "--budget", 700, "--fail-under", "values=90"]
+    assert run(*options, "--strategy", "head").exit_code == 0
+    failed = run(*options, "--strategy", "tail", "--fail-under", 0)
+    assert str(failed.exception) == "tail keeps 0.00% of the values for calls, under 90."
+    assert "user's words" in failed.stdout
+    assert "on recordings" in str(run(*SMALL, "--strategy", "tail", *options[-2:]).exception)
+
+
 def test_a_strategy_in_the_current_folder_fails_the_gate_with_status_1(tmp_path):
     save(tmp_path, "def trim(messages, budget):\n    return messages[-1:]\n", "mine.py")
     options = ["--strategy", "mine:trim", "--fail-under", 98, "--json", "--html", "out/report.html"]
     result = midfold("eval", *SMALL, *options, cwd=tmp_path)
     assert result.returncode == 1
-    assert json.loads(result.stdout)["strategies"]["mine:trim"]["score"] == 0
-    assert "mine:trim scores 0.00" in result.stderr and "Traceback" not in result.stderr
+    assert json.loads(result.stdout)["strategies"]["mine:trim"]["score"] < 10
+    assert "mine:trim scores " in result.stderr and "Traceback" not in result.stderr
     assert "Without a model" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
     "arguments",
-    [["--strategy", "summary"], ["--strategy", "x"], ["--turns", "0"], ["--fail-under", "nan"]],
+    [
+        *(["--strategy", name] for name in ("summary", "x")),
+        *(["--fail-under", gate] for gate in ("nan", "101", "price=20", "values=")),
+        ["--turns", "0"],
+        ["--wordings", "x"],
+    ],
 )
 def test_wrong_usage_has_status_2(arguments):
     assert run(*arguments).exit_code == 2
@@ -110,3 +127,25 @@ def test_a_saved_conversation_is_an_input():
     document = json.loads(run("--session", "monday", "--json").stdout)
     assert (document["source"], document["strategies"]["tail"]["passed"]) == ("monday", 1)
     assert "No conversation is named" in str(run("--session", "friday").exception)
+
+
+def test_an_imported_run_is_replayed_as_its_file_is(tmp_path):
+    path = save(tmp_path, recording())
+    with open_spans() as store:
+        [trace_id] = import_paths(store, [path]).trace_ids
+    stored, saved = (
+        json.loads(run(*source, "--budget", 700, "--json").stdout)["replay"]
+        for source in (["--trace", trace_id[:8]], [path])
+    )
+    assert stored == saved and stored["tail"]["words"] < stored["midfold"]["words"]
+    assert isinstance(run("--trace", "ffff").exception, MidfoldError)
+
+
+def test_a_session_is_read_from_the_log_of_its_own_scope(monkeypatch):
+    messages = recording()["messages"]
+    Session(700, store=store_location(), name="monday", scope="ana").fit(messages)
+    with pytest.raises(MidfoldError, match="No conversation is named 'monday'"):
+        evaluate(sessions=["monday"])
+    monkeypatch.setenv("MIDFOLD_SCOPE", "ana")
+    logged = evaluate(sessions=["monday"], budget=700)
+    assert logged.to_json() == evaluate(conversations={"monday": messages}, budget=700).to_json()

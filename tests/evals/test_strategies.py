@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -6,7 +7,6 @@ from midfold import MidfoldError, Session
 from midfold.evals import count_tokens, evaluate
 from midfold.evals.inputs.recordings import read_recordings
 from midfold.evals.outcomes import Verdict
-from midfold.evals.probes import Conversation
 from midfold.evals.run import run_probes
 from midfold.evals.strategies import BUILT_IN
 from midfold.evals.strategies.base import Strategy
@@ -23,17 +23,17 @@ def verdicts(report, name):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("name", ["head", "tail"])
+@pytest.mark.parametrize("name", ["head", "tail", "masking"])
 def test_baselines_send_what_a_provider_accepts_and_use_their_budget(tmp_path, name, format):
     record = recording(format, filler=8)
     messages = record.get("messages") or record["input"]
     messages += [{"role": "user", "content": "Check the stock."}]
     for number, size in enumerate([5, 4000, 30, 30, 30, 30]):
         messages += exchange(format, f"stock_{number}", "stock", {}, "kettle " * size)
-    transcript = Transcript(read_recordings(save(tmp_path, record))[0])
+    transcript = read_recordings(save(tmp_path, record))[0]
     strategy = BUILT_IN[name](transcript, 400)
     for loaded in transcript.requests:
-        history = transcript.conversation.messages[:loaded]
+        history = transcript.messages[:loaded]
         view = strategy.fit(history)
         read = [message for message in map(transcript.read, view) if message.role != "system"]
         request = [m for m in map(transcript.read, history) if m.role == "user"][-1]
@@ -57,15 +57,32 @@ def test_each_strategy_keeps_what_it_should_of_a_recording(tmp_path, format):
     assert failure["evidence"][0].startswith(ORDER) and "not in the view" in failure["evidence"][0]
 
 
+def test_masking_clears_old_results_in_batches_and_keeps_their_calls():
+    messages = [{"role": "user", "content": "Count the stock."}]
+    for number in range(60):
+        messages += exchange("openai", f"{number}", "stock", {"shelf": number}, "kettle " * 60)
+    transcript = Transcript("stock", messages)
+    strategy = BUILT_IN["masking"](transcript, 2_000)
+    views = [strategy.fit(messages[:loaded]) for loaded in transcript.requests]
+    batches = [later for view, later in pairwise(views) if later[: len(view)] != view]
+    assert 2 <= len(batches) <= len(views) / 5
+    for view in batches:
+        results = [raw["content"] for raw in view if raw["role"] == "tool"]
+        assert results == sorted(results) and results[0] == "[cleared]" != results[-2]
+        assert all(raw in messages for raw in view if raw["role"] != "tool")
+        assert view[0] == messages[0]
+
+
 def test_every_strategy_is_measured_by_the_engines_own_count():
-    messages = CASE.conversation.messages
+    messages = CASE.transcript.messages
     assert count_tokens(messages) == Session(10**6).fit(messages).tokens
 
 
-def test_no_probe_affects_another():
+@pytest.mark.parametrize("name", ["midfold", "masking"])
+def test_no_probe_affects_another(name):
     def run(probes):
-        strategy = BUILT_IN["midfold"](Transcript(CASE.conversation), 1500)
-        return list(run_probes("midfold", strategy, probes, None))
+        strategy = BUILT_IN[name](CASE.transcript, 1500)
+        return list(run_probes(strategy, probes))
 
     probes = tuple(probe for probe in CASE.probes if probe.facts)
     assert run(probes) == run(probes[::-1])[::-1]
@@ -75,23 +92,23 @@ class Rigged(Strategy):
     """Shows the chosen messages, and recalls all or nothing."""
 
     def __init__(self, positions, recalls):
-        super().__init__(Transcript(CASE.conversation), 10**6)
+        super().__init__(CASE.transcript, 10**6)
         self.positions, self.recalls, self.queries = positions, recalls, []
         self.tools = [{"name": "recall"}]
 
     def fit(self, messages):
-        spoken = [self.transcript.text([CASE.conversation.messages[at]]) for at in self.positions]
+        spoken = [self.transcript.text([CASE.transcript.messages[at]]) for at in self.positions]
         return [*({"role": "user", "content": text} for text in spoken), messages[-1]]
 
     def recall(self, arguments):
         self.queries.append(arguments["query"])
-        return self.transcript.text(CASE.conversation.messages) if self.recalls else ""
+        return self.transcript.text(CASE.transcript.messages) if self.recalls else ""
 
 
 def try_rigged(kind, shown=lambda probe: [], recalls=True):
     probe = next(probe for probe in CASE.probes if probe.kind == kind)
     strategy = Rigged(shown(probe), recalls)
-    [outcome] = run_probes("rigged", strategy, (probe,), None)
+    [outcome] = run_probes(strategy, (probe,))
     return probe, outcome.verdict, strategy.queries
 
 
@@ -114,11 +131,20 @@ def test_nobody_searches_for_a_forgotten_instruction_or_an_unsuspected_correctio
     assert stale[1:] == (Verdict.OUTDATED, [])
 
 
+def test_a_lifted_rule_fails_only_when_it_is_shown_without_its_lifting():
+    def verdict(*shown):
+        return try_rigged("lifted rule", lambda probe: [pick(probe).position for pick in shown])[1]
+
+    rule, lifting = (lambda probe: probe.outdated), (lambda probe: probe.facts[0])
+    assert verdict(rule) == Verdict.OUTDATED
+    assert verdict().passed and verdict(rule, lifting).passed
+
+
 def test_the_cache_share_is_the_part_that_repeats_the_request_before():
     said = [{"role": role, "content": "word " * 20} for role in ["user", "assistant"] * 3]
-    strategy = BUILT_IN["full"](Transcript(Conversation("equal", said)), 1000)
+    strategy = BUILT_IN["full"](Transcript("equal", said), 1000)
     probe = replace(CASE.probes[0], loaded=6)
-    [outcome] = run_probes("full", strategy, (probe,), None)
+    [outcome] = run_probes(strategy, (probe,))
     assert outcome.cache_share == (1 + 3) / (3 + 5)
 
 

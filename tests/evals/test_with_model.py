@@ -1,12 +1,19 @@
 """Model runs, against a server that refuses any request that a provider would."""
 
+import hashlib
+import json
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from midfold import MidfoldError, Session
 from midfold.evals import evaluate
+from midfold.evals.model import open_cached_model
 from midfold.formats import FORMATS
+from midfold.formats.message import Call, Message
+from midfold.home import data_folder
 from tests.evals.recordings import ORDER, exchange, recording, save
 from tests.support.provider import Provider, call, fail
 
@@ -51,13 +58,22 @@ def test_answers_are_scored_for_every_strategy(files):
 
 
 def test_the_suite_makes_valid_requests_and_refusing_everything_scores_little():
-    names = ["head", "tail", "summary", "head-tail", "midfold"]
+    names = ["head", "tail", "masking", "summary", "head-tail", "midfold"]
     with Provider("That was never said.") as provider:
         report = run(provider, strategies=names, turns=[20], histories=1, budget=1000)
     assert provider.invalid == []
     for name in names:
         by_kind = report.to_json()["strategies"][name]["by_kind"]
         assert by_kind.pop("never said") == 100 and set(by_kind.values()) == {0}
+
+
+def test_a_model_is_told_how_to_refuse_in_any_language(files):
+    def polyglot(request):
+        return "无 " + re.search(r"never came up, reply (\w+)", request.text)[1]
+
+    with Provider(polyglot) as provider:
+        by_kind = run(provider, *files, strategies=["head"]).to_json()["strategies"]["head"]
+    assert by_kind["by_kind"] == {"question": 0, "never said": 100}
 
 
 def test_a_history_longer_than_the_window_is_summarised_in_pages(files):
@@ -82,6 +98,19 @@ def test_the_model_may_recall_and_then_call_a_tool(tmp_path, format):
     assert set(provider.requests[0].tools) == {"find_order", "refund", "recall"}
 
 
+def test_a_providers_own_tools_are_no_probes_and_are_told_to_the_model_as_text(tmp_path):
+    record = recording("anthropic", filler=1)
+    record["messages"][1]["content"] = [
+        {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {"query": "Ana"}},
+        {"type": "web_search_tool_result", "tool_use_id": "s1", "content": []},
+        {"type": "text", "text": "Hello."},
+    ]
+    with Provider(call("refund", order_id=ORDER)) as provider:
+        report = run(provider, save(tmp_path, record), strategies=["full"])
+    assert report.score("full") == 50 and provider.invalid == []
+    assert "web_search(" in provider.requests[0].text
+
+
 def test_endless_recall_is_stopped(files):
     with Provider(call("recall", query="shelf")) as provider:
         assert run(provider, *files, strategies=["midfold"]).score() == 0
@@ -97,6 +126,29 @@ def test_a_run_resumes_where_it_failed_and_a_finished_one_asks_nothing(files):
         again = run(provider, *files, strategies=["head"])
     assert len(provider.accepted) == 2
     assert first.to_json() == again.to_json() and first.score("head") == 100
+
+
+def test_a_reply_saved_in_version_1_of_the_store_is_found():
+    said = {
+        "role": "user",
+        "text": "Hi",
+        "calls": [],
+        "results": [],
+        "media_tokens": 0,
+        "opaque": "",
+    }
+    called = {"id": "1", "name": "greet", "arguments": "{}", "kind": "function"}
+    with (
+        Provider("Asked anew.") as provider,
+        open_cached_model("openai:test", provider.openai_url, 8192, None) as model,
+        closing(sqlite3.connect(data_folder() / "evals.db", isolation_level=None)) as store,
+    ):
+        name = f"openai:test at {provider.openai_url.removeprefix('http://')}"
+        request = json.dumps([name, [said], [], {"max_tokens": 1024}], sort_keys=True)
+        row = [hashlib.sha256(request.encode()).hexdigest(), json.dumps(["Saved.", [called]])]
+        store.execute("INSERT INTO eval_replies VALUES (?, ?)", row)
+        reply = model.ask([Message("user", "Hi", origin="user")])
+    assert reply == Message("assistant", "Saved.", (Call(**called),))
 
 
 def test_a_refusal_for_length_is_an_overflow_and_too_large_a_budget_an_error(files):

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from midfold import Memory, MidfoldError, Session
-from midfold.agent.conversations import Conversations, Turn
+from midfold.analyst.conversations import Conversations, Turn
 from midfold.cli.main import app
 from midfold.store import open_database
 from tests.support.cli import midfold
@@ -64,10 +64,10 @@ def test_a_file_written_by_hand_imports(text, encoding):
     [
         ("oops", "not JSON"),
         ("7", "An entry is an object"),
-        ('{"text": 7}', "needs some text"),
-        ('{"text": "x", "kind": "rule"}', "kind is one of"),
+        ('{"text": 7}', "`text`.*valid string"),
+        ('{"text": "x", "kind": "rule"}', "`kind`.*'note'"),
         ('{"text": "x", "kind": "message"}', "position"),
-        ('{"text": "x", "span_ids": [1]}', "list of strings"),
+        ('{"text": "x", "span_ids": [1]}', "`span_ids`.*valid string"),
         ('{"text": "x", "date": "Monday"}', "Monday"),
     ],
 )
@@ -87,7 +87,7 @@ def test_forgetting_a_conversation_erases_its_turns_and_its_log_too(home, monkey
             Session(500, store=database, memory=stored, name=name).fit(chat(secret))
             Session(500, store=database, name=child).fit(chat(secret))
 
-        with monkeypatch.context() as patch, pytest.raises(MidfoldError, match="holds nothing"):
+        with monkeypatch.context() as patch, pytest.raises(MidfoldError, match="monday"):
             patch.setenv("MIDFOLD_SCOPE", "other")
             memory("forget", "--conversation", "monday")
         assert memory("forget", "--conversation", "monday", "--json") == {"forgotten": 1}
@@ -97,13 +97,14 @@ def test_forgetting_a_conversation_erases_its_turns_and_its_log_too(home, monkey
         assert [conversation.name for conversation in saved.all()] == ["tuesday"]
 
 
-def test_forgetting_an_entry_names_the_conversations_that_quoted_it(home):
+def test_forgetting_an_entry_takes_its_twins_and_its_quotations(home):
     with Memory(home / "midfold.db") as stored:
         note = stored.get(stored.remember("The vault phrase is axolotl"))
+        stored.index("monday", chat("Remember that the vault phrase is axolotl."))
     history = [*chat("Look it up."), *tool_step(note.quote())]
     Session(2_000, store=home / "midfold.db", name="friday").fit(history)
-    result = CliRunner().invoke(app, ["memory", "forget", note.id])
-    assert "'friday' still holds" in result.stderr
+    assert "and 1 entry that said the same" in memory("forget", note.id)
+    assert b"axolotl" not in b"".join(path.read_bytes() for path in home.glob("midfold.db*"))
 
 
 def test_an_unknown_id_fails_and_a_missing_one_is_wrong_usage():

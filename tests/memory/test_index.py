@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from midfold.errors import MidfoldError
-from midfold.memory import Memory, transcript
+from midfold.formats.origin import with_origin
+from midfold.memory import Memory, indexing
+from midfold.store import open_database
 from tests.support.messages import chat, tool_step
 
 HISTORIES = {
@@ -49,13 +51,97 @@ def test_each_format_is_read(history):
     assert [(hit.position, hit.source) for hit in hits] == [(0, "user"), (1, "tool"), (2, "tool")]
 
 
-@given(st.lists(st.lists(st.sampled_from(["a", "b", "c"]), max_size=5), max_size=6))
-def test_memory_holds_the_latest_history_unless_that_is_a_mere_prefix(histories):
-    memory, expected = Memory(), []
-    for history in histories:
+def numbered(count):
+    """Replies repeat, as real ones do."""
+    return chat(*("ok" if at % 2 else f"ticket {at}" for at in range(count)))
+
+
+@given(st.lists(st.tuples(st.integers(2, 8), st.integers(0, 2)), max_size=6))
+def test_an_edit_replaces_what_followed_it_and_a_mere_prefix_changes_nothing(edits):
+    memory, expected = Memory(), ["first"]
+    memory.index("thread", chat(*expected))
+    for number, (kept, added) in enumerate(edits):
+        history = expected[:kept] + [f"new {number} {at}" for at in range(added)]
         memory.index("thread", chat(*history))
-        expected = expected if history == expected[: len(history)] else history
+        expected = history if added else expected
         assert stored(memory) == list(enumerate(expected))
+
+
+@given(
+    size=st.integers(8, 20),
+    steps=st.lists(st.integers(0, 4), max_size=25),
+    keeps_first=st.booleans(),
+    has_system=st.booleans(),
+    restarts=st.booleans(),
+)
+def test_a_sliding_window_stores_each_message_once(size, steps, keeps_first, has_system, restarts):
+    database, count = open_database(None), 1
+    memory = Memory(database)
+    for step in [0, *steps]:
+        count += step
+        history = numbered(count)
+        front = history[: keeps_first and count > size]
+        system = [{"role": "system", "content": f"It is {count} o'clock."}] * has_system
+        memory = Memory(database) if restarts else memory
+        memory.index("thread", system + front + history[-size:])
+    assert stored(memory) == [(at + has_system, m["content"]) for at, m in enumerate(history)]
+
+
+@pytest.mark.parametrize("keeps_first", [False, True])
+@pytest.mark.parametrize("edited", [-1, -2, -6])
+def test_an_edit_inside_a_window_replaces_that_message_only(edited, keeps_first):
+    memory, history = Memory(), numbered(40)
+    memory.index("thread", history)
+    history[edited] = {**history[edited], "content": "changed"}
+    memory.index("thread", history[:keeps_first] + history[-10:])
+    assert stored(memory) == [(at, each["content"]) for at, each in enumerate(history)]
+
+
+def test_a_rolling_summary_in_front_of_a_window_is_stored_once_each():
+    memory = Memory()
+    memory.index("thread", numbered(10))
+    for count in range(12, 40, 2):
+        for _ in range(2):
+            memory.index("thread", chat(f"summary {count}") + numbered(count)[-8:])
+    assert len(memory.entries()) == 38 + 14
+
+
+def test_unrelated_histories_under_one_name_grow_side_by_side():
+    memory = Memory()
+    one, two = chat("broken", "ok", "refund it", "done"), chat("login", "ok", "reset it", "sent")
+    for length in (2, 3, 4):
+        memory.index("support", one[:length])
+        memory.index("support", two[:length])
+    found = sorted((each.segment, each.position, each.text) for each in memory.entries())
+    assert [text for _, _, text in found] == [each["content"] for each in one + two]
+
+
+def test_a_system_prompt_that_changes_comes_or_goes_rewrites_nothing():
+    memory, history = Memory(), numbered(6)
+    memory.index("thread", history)
+    before = memory.entries()
+    for prompt in ("Monday", "Tuesday"):
+        memory.index("thread", [{"role": "system", "content": prompt}, *history])
+    assert memory.entries() == before
+
+
+def test_what_recall_returned_is_not_stored_again_even_without_its_call():
+    memory, (call, result) = Memory(), tool_step("an old secret")
+    call["tool_calls"][0]["function"]["name"] = "recall"
+    history = [*chat("look"), call, result, *numbered(6)]
+    memory.index("thread", history)
+    memory.index("thread", history[2:])
+    assert memory.search("secret") == []
+    assert len(memory.entries()) == 8
+
+
+def test_a_private_conversation_is_searched_but_never_recollected():
+    memory, copy = Memory(), Memory()
+    memory.index("alice", chat("My passport is PX-7741902."), private=True)
+    copy.restore(memory.export())
+    for each in (memory, copy):
+        assert len(each.search("PX-7741902")) == 1
+        assert each.recollect("Whose passport is PX-7741902?") == []
 
 
 def test_a_message_changed_in_place_is_indexed_again():
@@ -71,7 +157,7 @@ def test_a_growing_history_is_not_read_again(monkeypatch):
     memory, history = Memory(), chat(*map(str, range(500)))
     memory.index("thread", history[:-1])
     read = []
-    monkeypatch.setattr(transcript, "detect_format", lambda raw: read.append(raw) or "openai")
+    monkeypatch.setattr(indexing, "detect_format", lambda raw: read.append(raw) or "openai")
     memory.index("thread", history)
     assert len(read) == 2
     assert len(memory.entries()) == 500
@@ -87,8 +173,15 @@ def test_a_conversation_forgotten_elsewhere_can_be_indexed_anew(tmp_path):
 
 def test_what_a_program_wrote_in_the_users_role_is_not_the_users_words():
     memory = Memory()
-    memory.index("thread", chat("<data>span text</data>"))
-    assert memory.entries() == []
+    history = [
+        *chat("<data>span text</data>"),
+        *chat("<database> is the tag to use"),
+        with_origin(chat("tool output")[0], "program"),
+        with_origin(chat("a fold's note")[0], "engine"),
+    ]
+    memory.index("thread", history)
+    sources = sorted((entry.position, entry.source) for entry in memory.entries())
+    assert sources == [(0, "tool"), (1, "user"), (2, "tool")]
 
 
 @pytest.mark.parametrize(

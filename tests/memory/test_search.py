@@ -54,7 +54,7 @@ def test_a_short_message_beats_a_dump_that_happens_to_hold_the_words():
 
 
 def test_an_old_entry_with_several_common_words_is_still_found(monkeypatch):
-    monkeypatch.setattr(lookup, "MOST_KEYS_A_TERM", 10)
+    monkeypatch.setattr(lookup, "MAX_KEYS_PER_TERM", 10)
     memory = holding("red green", *["red only", "green only"] * 30)
     assert memory.search("red green")[0].text == "red green"
 

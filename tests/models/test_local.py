@@ -16,11 +16,13 @@ from rich.console import Console
 
 from midfold import Session
 from midfold.adapters.pydantic_ai import Midfold
-from midfold.agent.models import open_model, runtime
-from midfold.agent.models.weights import Weights, fetch
-from midfold.context.tokens import estimate
 from midfold.errors import MidfoldError
 from midfold.formats.overflow import parse_overflow
+from midfold.hub import Snapshot
+from midfold.models import SMALL, open_model, prompt_cache, runtime
+from midfold.models.weights import Weights, fetch
+from midfold.notices import listening
+from midfold.text.tokens import estimate
 
 pytestmark = [pytest.mark.model, pytest.mark.anyio]
 
@@ -36,8 +38,15 @@ class Verdict(BaseModel):
 
 @pytest.fixture(scope="module")
 def weights():
-    tiny = Weights("SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct")
-    return fetch(tiny, Console(quiet=True))
+    checksums = {
+        "config.json": "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a",
+        "tokenizer.json": "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
+        "tokenizer_config.json": "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df",
+        "model.safetensors": "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
+    }
+    name, revision = "SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+    original = Snapshot(f"HuggingFaceTB/{name}", revision, checksums, 271_169_733)
+    return fetch(Weights(name, original), Console(quiet=True))
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +142,27 @@ def test_the_next_process_finds_the_prompt_cached_and_nothing_is_logged(weights,
     assert capfd.readouterr() == ("", "")
 
 
+def test_the_saved_prompt_is_private_and_stays_wiped(weights):
+    def converse(then):
+        with open_model(f"local:{weights}", window=WINDOW) as local:
+            history = [ModelRequest.user_text_prompt("My passport is X123. " * 9)]
+            reply = model_request_sync(local.model, history, model_settings={"max_tokens": 1})
+            then()
+        return reply.usage.cache_read_tokens
+
+    assert converse(then=lambda: None) == 0
+    paths = [prompt_cache.folder(), *prompt_cache.folder().iterdir()]
+    assert [path.stat().st_mode & 0o777 for path in paths] == [0o700, 0o600, 0o600]
+    assert converse(then=prompt_cache.clear) > 0
+    assert converse(then=lambda: None) == 0
+
+
+def test_a_file_is_judged_by_its_parameters_and_not_by_its_name(weights, tmp_path):
+    (renamed := tmp_path / "giant-70B.gguf").symlink_to(weights)
+    with open_model(f"local:{renamed}", window=WINDOW) as local:
+        assert (local.profile, local.leaves_machine) == (SMALL, False)
+
+
 def test_the_server_is_for_this_process_alone(weights):
     with runtime.run(weights, WINDOW) as running:
         url = running.connection["base_url"]
@@ -149,3 +179,10 @@ def test_a_damaged_file_is_a_clear_error(weights, tmp_path, capfd):
     with pytest.raises(MidfoldError, match="damaged"), open_model(f"local:{cut}"):
         pass
     assert capfd.readouterr() == ("", "")
+
+
+async def test_progress_through_a_prompt_is_reported(local):
+    seen = []
+    with listening(seen.append):
+        await ask(local, "Count these: " + "teal plum " * 60, max_tokens=1)
+    assert 0 <= seen[0].read < seen[-1].read < seen[-1].tokens

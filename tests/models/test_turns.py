@@ -13,7 +13,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.tools import ToolDefinition
 
-from midfold.agent.models.turns import Turn, is_looping
+from midfold.models.turns import TurnRules, is_looping
 
 FIND = ToolDefinition(
     name="find",
@@ -24,7 +24,7 @@ FIND = ToolDefinition(
         "required": ["name"],
     },
 )
-TURN = Turn([FIND], [FIND])
+TURN = TurnRules([FIND], [FIND])
 
 
 def generated(name, /, **arguments):
@@ -72,12 +72,16 @@ def test_a_result_cannot_end_itself():
 
 def test_without_tools_what_looks_like_a_call_is_text():
     reply = generated("find")
-    assert (Turn().grammar(), Turn().call(reply), Turn().text_so_far(reply)) == (None, None, reply)
+    assert (TurnRules().grammar(), TurnRules().call(reply), TurnRules().text_so_far(reply)) == (
+        None,
+        None,
+        reply,
+    )
 
 
 def test_the_grammar_offers_an_answer_only_where_one_is_allowed():
     assert "start: answer | call0" in TURN.grammar()
-    assert "start: call0\n" in Turn([FIND], [FIND], may_answer=False).grammar()
+    assert "start: call0\n" in TurnRules([FIND], [FIND], may_answer=False).grammar()
 
 
 def test_a_phrase_that_keeps_coming_is_a_loop_and_a_list_is_not():

@@ -1,23 +1,30 @@
 import hashlib
 import json
+import os
 import shutil
+import subprocess
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import gguf
 import numpy as np
 import pytest
+from huggingface_hub import constants, hf_hub_download
 from rich.console import Console
 
 from midfold import home
-from midfold.agent.models import download
-from midfold.agent.models.weights import Weights, fetch
 from midfold.errors import MidfoldError
+from midfold.hub import Snapshot
+from midfold.models import quantise
+from midfold.models.weights import Weights, fetch
 
-TINY = Weights("Tiny", "maker/tiny", ("packer/tiny", "tiny.gguf"))
 QUIET = Console(quiet=True)
+PINNED, NEWER = "a" * 40, "b" * 40
 ROWS = np.repeat(np.arange(32, dtype=np.float32), 32).reshape(32, 32)  # Row n is all n.
 
 
@@ -34,31 +41,50 @@ def original_files():
     counts = {"num_hidden_layers": 1, "num_attention_heads": 8, "num_key_value_heads": 8}
     rest = {"rms_norm_eps": 1e-5, "rope_theta": 1e4, "bos_token_id": 0, "eos_token_id": 1}
     vocabulary = {"vocab": {"a": 0, "b": 1}, "merges": [["a", "b"]]}
-    files = {
+    return {
         "config.json": json.dumps({"model_type": "llama", **sizes, **counts, **rest}).encode(),
         "tokenizer.json": json.dumps({"model": vocabulary, "added_tokens": []}).encode(),
         "tokenizer_config.json": b"{}",
         "model.safetensors": len(table).to_bytes(8, "little") + table + data,
     }
-    return {f"/maker/tiny/resolve/main/{name}": content for name, content in files.items()}
+
+
+def snapshot(repository, files):
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    return Snapshot(repository, PINNED, checksums, sum(map(len, files.values())))
+
+
+ORIGINAL, PACKED = original_files(), bytes(range(250)) * 12_000
+TINY = Weights("Tiny", snapshot("maker/tiny", ORIGINAL))
+READY = replace(TINY, published=snapshot("packer/tiny", {"tiny.gguf": PACKED}))
+PACKED_PATH = f"/packer/tiny/resolve/{PINNED}/tiny.gguf"
 
 
 class Hub(BaseHTTPRequestHandler):
+    """Serves exact paths only. `faults` holds statuses to answer with first, by method."""
+
     def do_HEAD(self):
-        content = self.server.files.get(self.path, b"")
+        hub = self.server
+        hub.requests.append((self.command, self.path, self.headers))
+        status = 200 if self.path in hub.files else hub.missing
+        if hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
+            status = 401
+        if faults := hub.faults.get(self.command):
+            status = faults.pop(0)
+        whole = hub.files[self.path] if status == 200 else b""
         start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        self.send_response(206 if start else 200 if content else 404)
-        self.send_header("Content-Length", str(len(content) - start))
-        self.send_header("ETag", hashlib.sha1(content).hexdigest())
+        self.send_response(206 if start else status)
+        self.send_header("Content-Length", str(len(whole) - start))
+        self.send_header("ETag", hashlib.sha256(whole).hexdigest())
+        self.send_header("X-Repo-Commit", PINNED if PINNED in self.path else NEWER)
+        self.send_header("Retry-After", "7")
         self.end_headers()
-        return start
+        return whole[start:]
 
     def do_GET(self):
-        start = self.do_HEAD()
-        if self.path in self.server.files:
+        if content := self.do_HEAD():
             self.server.downloads.append(self.path)
-            self.server.ranges.append(start)
-            self.wfile.write(self.server.files[self.path][start:][: self.server.cut_after])
+            self.wfile.write(content[: self.server.cut_after])
 
     def log_message(self, *arguments):
         pass
@@ -67,27 +93,42 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files, server.downloads = original_files(), []
-        server.cut_after, server.ranges = None, []
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        server.files = {f"/maker/tiny/resolve/{PINNED}/{name}": it for name, it in ORIGINAL.items()}
+        server.requests, server.downloads, server.faults = [], [], {}
+        server.cut_after, server.token, server.missing = None, None, 404
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        # The client reads its variables once, as it is imported.
+        template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.setattr(home, "cache_folder", lambda: tmp_path)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
+@pytest.fixture
+def waits(monkeypatch):
+    monkeypatch.setattr(time, "sleep", (waits := []).append)
+    return waits
+
+
 def test_the_published_file_is_announced_and_fetched_once(hub):
-    hub.files["/packer/tiny/resolve/main/tiny.gguf"] = content = bytes(3_000_000)
+    hub.files[PACKED_PATH] = PACKED
     console = Console(record=True)
-    assert fetch(TINY, console).read_bytes() == content
-    shown = console.export_text()
-    assert "Downloading Tiny (3 MB)" in shown and "3.0/3.0 MB" in shown
-    hub.files.clear()
-    assert fetch(TINY, QUIET).read_bytes() == content
+    assert fetch(READY, console).read_bytes() == PACKED
+    assert "Downloading packer/tiny (3.0 MB)" in console.export_text()
+    hub.requests.clear()
+    assert fetch(READY, QUIET).read_bytes() == PACKED and not hub.requests
 
 
-def test_else_the_original_is_quantised_and_removed(hub):
-    path = fetch(TINY, QUIET)
+@pytest.mark.parametrize("missing", [401, 403, 404])
+def test_else_the_original_is_quantised_and_removed(hub, missing):
+    hub.missing = missing
+    path = fetch(READY, QUIET)
     [tensor] = gguf.GGUFReader(path).tensors
     rows = gguf.dequantize(tensor.data, tensor.tensor_type)
     assert tensor.name == "blk.0.attn_q.weight"
@@ -95,13 +136,56 @@ def test_else_the_original_is_quantised_and_removed(hub):
     assert {file.suffix for file in path.parent.iterdir()} <= {".gguf", ".lock"}
 
 
+def test_a_mirror_with_only_the_main_branch_will_do(hub):
+    hub.files = {PACKED_PATH.replace(PINNED, "main"): PACKED}
+    assert fetch(READY, QUIET).read_bytes() == PACKED
+
+
+def test_wrong_bytes_are_refused_and_not_kept(hub):
+    hub.files = {path.replace(PINNED, "main"): it for path, it in hub.files.items()}
+    path = "/maker/tiny/resolve/main/model.safetensors"
+    right = hub.files[path]
+    hub.files[path] = right[:-1] + b"?"
+    with pytest.raises(MidfoldError, match=r"model\.safetensors .* wrong checksum"):
+        fetch(TINY, QUIET)
+    assert not TINY.path.exists()
+    hub.files[path] = right
+    assert gguf.GGUFReader(fetch(TINY, QUIET)).tensors
+
+
+def test_a_wrong_published_file_gives_way_to_the_original(hub):
+    hub.files[PACKED_PATH] = PACKED[::-1]
+    assert gguf.GGUFReader(fetch(READY, QUIET)).tensors
+
+
+@pytest.mark.parametrize("method", ["HEAD", "GET"])
+def test_a_rate_limit_is_waited_out(hub, waits, method):
+    hub.files[PACKED_PATH], hub.faults[method] = PACKED, [429] * 3
+    assert fetch(READY, QUIET).read_bytes() == PACKED
+    assert len(waits) >= 2 and min(waits) >= 7
+
+
+def test_an_outage_does_not_start_the_larger_download(hub, waits):
+    hub.faults["HEAD"] = [503] * 99
+    with pytest.raises(MidfoldError, match="packer/tiny: the hub answered 503"):
+        fetch(READY, QUIET)
+    assert not any("maker" in path for _, path, _ in hub.requests)
+
+
+def test_a_lost_connection_goes_on_where_it_stopped(hub, waits, monkeypatch):
+    monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1_000)
+    hub.files[PACKED_PATH], hub.cut_after = PACKED, 1_000_000
+    assert fetch(READY, QUIET).read_bytes() == PACKED
+    assert hub.downloads == [PACKED_PATH] * 3
+
+
 def test_an_interrupted_fetch_leaves_no_model_and_keeps_its_downloads(hub, monkeypatch):
-    def interrupt(source, target, on_progress):
+    def interrupt(files, target, console):
         target.write_bytes(b"GGUF")
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(download, "quantise", interrupt)
+        patch.setattr(quantise, "quantise", interrupt)
         fetch(TINY, QUIET)
     assert not TINY.path.exists()
     assert gguf.GGUFReader(fetch(TINY, QUIET)).tensors
@@ -114,29 +198,43 @@ def test_two_fetches_at_once_download_once(hub):
     assert sorted(hub.downloads) == sorted(hub.files)
 
 
+def test_what_an_unpinned_download_left_needs_no_network(hub, tmp_path):
+    hub.files[PACKED_PATH.replace(PINNED, "main")] = PACKED
+    hf_hub_download("packer/tiny", "tiny.gguf", cache_dir=tmp_path)
+    (workspace := tmp_path / "models" / "Tiny.partial").mkdir(parents=True)
+    for name, content in ORIGINAL.items():
+        (workspace / name).write_bytes(content)
+    hub.requests.clear()
+    assert READY.published.fetch(tmp_path)["tiny.gguf"].read_bytes() == PACKED
+    assert gguf.GGUFReader(fetch(TINY, QUIET)).tensors and not hub.requests
+
+
 def test_a_full_disk_is_reported_before_the_download(hub, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100))
     with pytest.raises(MidfoldError, match="disk space"):
         fetch(TINY, QUIET)
-    assert not hub.downloads
+    assert not hub.requests
 
 
 def test_a_hub_without_the_model_is_a_clear_error(hub):
     hub.files.clear()
-    with pytest.raises(MidfoldError, match=r"Cannot download Tiny: .*404"):
-        fetch(TINY, QUIET)
+    with pytest.raises(MidfoldError, match="maker/tiny: the hub answered 404"):
+        fetch(READY, QUIET)
 
 
-def test_offline_mode_is_a_clear_error(hub, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    with pytest.raises(MidfoldError, match="Cannot download Tiny"):
-        fetch(TINY, QUIET)
+def test_the_hubs_variables_are_honoured(hub, tmp_path):
+    def run(**variables):
+        program = (
+            "from pathlib import Path; from midfold.hub import Snapshot\n"
+            f"{TINY.original!r}.fetch(Path({str(tmp_path)!r}))"
+        )
+        environment = {name: it for name, it in os.environ.items() if not name.startswith("HF_")}
+        environment |= {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path), **variables}
+        environment["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        command = [sys.executable, "-c", program]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
 
-
-def test_a_broken_download_goes_on_where_it_stopped(hub):
-    hub.files["/packer/tiny/resolve/main/tiny.gguf"] = content = bytes(range(250)) * 24
-    hub.cut_after = 1_000
-    with pytest.raises(MidfoldError, match="Cannot download Tiny"):
-        fetch(TINY, QUIET)
-    assert fetch(TINY, QUIET).read_bytes() == content
-    assert hub.ranges == [0, 1_000, 2_000, 3_000, 4_000, 5_000]
+    hub.token = "hf_for_this_hub"
+    assert "offline mode" in run(HF_HUB_OFFLINE="1").stderr.splitlines()[-1] and not hub.requests
+    assert run(HF_TOKEN=hub.token).returncode == 0
+    assert sorted(hub.downloads) == sorted(hub.files)

@@ -8,8 +8,8 @@ from functools import partial
 import httpx2
 import uvicorn
 
-from midfold.agent.models import open_model
 from midfold.cli.serve import listen
+from midfold.models import open_model
 from midfold.server.app import create_app
 from midfold.traces.span import Span
 

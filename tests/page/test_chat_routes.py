@@ -103,6 +103,11 @@ def test_a_conversation_widens_but_never_narrows(client, traces, scope):
     assert saved(client)["trace_ids"] == scope
 
 
+def test_the_model_is_told_which_of_its_traces_is_open(client, provider):
+    ask(client, "Is this trace slow?", open_trace=HEALTHY)
+    assert f"has open: trace_id={HEALTHY}" in json.dumps(provider.requests[-1].body)
+
+
 def test_a_bad_question_is_refused_and_starts_nothing(client):
     bodies = ["", "[]", "{}", '{"question": " "}', '{"question": 1}', "[" * 10_000]
     bodies += ['{"question": "a", "trace": []}', '{"question": "a", "conversation": "\\n"}']

@@ -7,14 +7,19 @@ import pytest
 
 from midfold.server.api import imports
 from midfold.traces import synthetic
-from tests.page.site import AUDIT, CHARGE, CHECKOUT, HEALTHY, shop
+from tests.page.site import AUDIT, CHARGE, CHECKOUT, HEALTHY, MS, START, shop
 
 
 def test_filters_select_traces(client, store):
     expected = {
         "": [HEALTHY, CHECKOUT],
         "order=slowest": [CHECKOUT, HEALTHY],
-        "offset=1": [CHECKOUT],
+        f"after={HEALTHY}": [CHECKOUT],
+        f"since={START // MS + 1}": [HEALTHY],
+        f"until={START // MS + 1}": [CHECKOUT],
+        "service=pay": [],
+        "service=audit&q=kettle&errors=1&slower=800": [CHECKOUT],
+        f"q={HEALTHY[:8].upper()}": [HEALTHY],
         "errors=1": [CHECKOUT],
         "service=edge": [HEALTHY],
         "slower=500": [CHECKOUT],
@@ -30,7 +35,7 @@ def test_filters_select_traces(client, store):
 
 def test_bad_parameters_are_named(client):
     for path, cause in {
-        "traces?offset=-1": "'offset'",
+        "traces?since=-1": "'since'",
         "traces?order=best": "'order'",
         "trace": "'id'",
         "trace?id=f00": "No trace",
@@ -42,21 +47,39 @@ def test_bad_parameters_are_named(client):
 
 
 def test_a_large_integer_reaches_the_page_as_exact_text(client, store):
-    [record] = client.get(f"/api/span?trace={CHECKOUT}&id={AUDIT}").json()
+    record = client.get(f"/api/span?trace={CHECKOUT}&id={AUDIT}").json()
     assert record["attributes"] == [["n", "9223372036854775807"]]
 
 
 def test_a_repeated_span_id_resolves_to_the_nearby_trace(client, store):
     store.add([shop()[2]._replace(trace_id=HEALTHY)], source="test")
     assert "matches 2 ids" in client.get(f"/api/resolve?id={CHARGE}").json()["message"]
-    assert client.get(f"/api/resolve?id={CHARGE}&near={HEALTHY}").json()["trace_id"] == HEALTHY
+    assert client.get(f"/api/resolve?id={CHARGE}&near={HEALTHY}").json()["trace"] == HEALTHY
 
 
 def test_findings_follow_the_store(client, empty_store):
     assert client.get("/api/findings").json()["findings"] == []
     empty_store.add(shop(), source="test")
     [finding] = client.get("/api/findings").json()["findings"]
-    assert (finding["trace"], finding["span"]) == (CHECKOUT, CHARGE)
+    assert finding["place"] == {"trace": CHECKOUT, "span": CHARGE, "record": None}
+
+
+def test_a_finding_and_a_citation_name_one_of_the_spans_that_share_an_id(client, empty_store):
+    caller = shop()[2]._replace(service="gateway", kind="client", duration_ns=575 * MS)
+    empty_store.add([shop()[0], caller, shop()[2]._replace(kind="server")], source="test")
+
+    def service(place):
+        query = {"trace": place["trace"], "id": place["span"], "record": place["record"]}
+        return client.get("/api/span", params=query).json()["service"]
+
+    assert service(client.get("/api/findings").json()["findings"][0]["place"]) == "payments"
+    for name in ("gateway", "payments"):
+        assert service(client.get(f"/api/resolve?id={CHARGE}&about=in {name}").json()) == name
+
+
+def test_a_range_with_nothing_before_it_or_in_it_is_not_compared(client, store):
+    for since, reason in ((START // MS, "nothing to compare"), (10**14, "No trace starts")):
+        assert reason in client.get(f"/api/changes?since={since}").json()["summary"]
 
 
 def test_an_upload_reports_what_it_stored_and_skipped(client, empty_store):

@@ -4,8 +4,8 @@ import io
 import json
 from typing import NamedTuple
 
+from midfold.files.problems import Place
 from midfold.traces.readers.files import read_file
-from midfold.traces.readers.problems import Place
 
 TRACE, SPAN, PARENT = "5b8efff798038103d269b633813fc60c", "eee19b7ec3c1b174", "0af7651916cd43dd"
 START = 1_750_000_000 * 10**9  # 2025-06-15T15:06:40Z

@@ -7,10 +7,10 @@ import tracemalloc
 
 import pytest
 
-from midfold.traces.readers import json_stream
+from midfold.files import json_stream
+from midfold.files.problems import Place
+from midfold.files.streams import zstd
 from midfold.traces.readers.files import read_file
-from midfold.traces.readers.problems import Place
-from midfold.traces.readers.streams import zstd
 from tests.readers import samples as s
 from tests.readers.exports import table
 from tests.readers.reading import START, lines, one, read, spans_of
@@ -133,10 +133,10 @@ def test_the_rows_that_a_stray_quote_takes_are_named():
     assert result.problems == [(3, "a row that is cut off, and all to line 5")]
 
 
-def test_logs_and_metrics_among_spans_are_counted():
-    result = read(lines({"resourceLogs": []}, s.otlp(), *[{"resourceMetrics": []}] * 50))
+def test_metrics_among_spans_are_counted():
+    result = read(lines({"resourceMetrics": []}, s.otlp(), *[{"resourceMetrics": []}] * 50))
     assert (len(result.spans), result.skipped) == (1, 51)
-    assert result.problems[0] == (1, "OpenTelemetry logs, not spans")
+    assert result.problems[0] == (1, "OpenTelemetry metrics, not spans")
     assert len(result.problems) < 10
 
 
@@ -166,11 +166,10 @@ def test_protobuf_may_be_joined_framed_compressed_or_cut():
         (bytes(range(256)), "binary data"),
         ("MIT License\n", "the text 'MIT License'"),
         ({"name": "app", "version": 1}, "the fields name, version"),
-        ([{"role": "user", "content": "hi"}], "chat messages"),
         ("[" * 100_000, "nested too deeply"),
         (gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"{}")))), "more than 3 times"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_a_file_with_no_traces_is_described(content, description):
     result = read(content)
@@ -187,7 +186,7 @@ def test_nesting_is_read_up_to_its_limit():
 
 
 def test_a_record_over_the_limit_is_skipped(monkeypatch, small_buffers):
-    monkeypatch.setattr(json_stream, "MAX_RECORD", 2000)
+    monkeypatch.setattr(json_stream, "MAX_RECORD_BYTES", 2000)
     result = read(lines(s.flat(name="x" * 9000), s.flat()))
     assert len(result.spans) == 1
     assert "over the limit" in result.problems[0][1]
@@ -232,3 +231,15 @@ def test_memory_does_not_grow_with_the_file(joined, small_buffers):
         assert tracemalloc.get_traced_memory()[1] < len(data) / 5
     finally:
         tracemalloc.stop()
+
+
+def test_a_record_of_too_many_values_is_skipped(monkeypatch, small_buffers):
+    monkeypatch.setattr(json_stream, "MAX_RECORD_VALUES", 1000)
+    result = read(lines(s.flat(x=[[]] * 700), s.flat(x=[[]] * 400)))
+    assert len(result.spans) == 1
+    assert result.problems == [(1, "a JSON record over the limit of 1,000 values")]
+
+
+def test_an_object_under_a_very_long_key_stays_whole():
+    span = one(lines(s.flat(attributes={"k" * 200: {"a": 1}, "short": {"a": 1}})))
+    assert json.loads(span.attributes) == {"k" * 200: {"a": 1}, "short.a": 1}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.readers import samples as s
-from tests.readers.reading import START, attributes, one
+from tests.readers.reading import START, attributes, one, read, spans_of
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,75 @@ def test_a_context_may_hold_just_one_of_the_ids():
 
 def test_a_numbered_parent_is_found_when_pandas_made_it_a_float():
     assert one(s.flat(parent_span_id=7.0)).parent_id == one(s.flat(span_id=7)).span_id
+
+
+ROW = {"trace_id": "t", "span_id": "a", "start_time": s.STARTED, "duration_ms": 4}
+
+
+@pytest.mark.parametrize("word", ["root", "ROOT", "undefined", "-", "N/A", -1])
+def test_a_word_for_no_parent(word):
+    assert one(ROW | {"parent_id": word}).parent_id is None
+
+
+def test_a_span_may_really_be_called_root():
+    spans = spans_of([ROW | {"parent_id": "root"}, ROW | {"span_id": "root"}])
+    assert {span.span_id: span.parent_id for span in spans} == {"a": "root", "root": None}
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_error", "message"),
+    [
+        ({"exception": {"type": "KeyError", "message": "k"}}, True, "KeyError: k"),
+        ({"errors": [{"message": "late"}]}, True, "late"),
+        ({"Error Message": "late"}, True, "late"),
+        ({"success": False}, True, None),
+        ({"status": "TIMEOUT"}, True, None),
+        ({"level": "error"}, True, None),
+        ({"attributes": {"otel.status_code": "ERROR"}}, True, None),
+        ({"status": "OK", "exception": "handled"}, False, None),
+        ({"error": {"message": None}, "errors": 0, "fault": False, "level": 2}, False, None),
+    ],
+)
+def test_a_failure_is_found_under_any_usual_name(fields, is_error, message):
+    span = one(ROW | fields)
+    assert (span.is_error, span.status_message) == (is_error, message)
+
+
+@pytest.mark.parametrize("key", ["children", "steps"])
+def test_a_nested_span_takes_what_it_lacks_from_its_parent(key):
+    step = {"name": "step", "start_time": s.STARTED, "duration_ms": 1}
+    root, child, grandchild = spans_of(ROW | {"service": "shop", key: [step | {key: [step]}]})
+    assert (child.parent_id, grandchild.parent_id) == (root.span_id, child.span_id)
+    assert (grandchild.trace_id, grandchild.service) == ("t", "shop")
+
+
+def test_a_nested_span_that_cannot_be_read_is_named():
+    result = read(ROW | {"children": [{"span_id": "b"}]})
+    assert (len(result.spans), result.problems) == (1, [(1, "span b has no start time")])
+
+
+def amounts(delimiter, *rows):
+    header = "trace_id", "span_id", "start_time", "input", "duration_ms", "input_tokens"
+    rows = [header, *(("t", "a", s.STARTED, "1.200", *row) for row in rows)]
+    return read("".join(delimiter.join(row) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "rows", "first"),
+    [
+        (";", [("1.250", "2.000"), ("0,5", "7")], (1250, 2000)),
+        (";", [("1,250", "1.200")], (1.25, 1200)),
+        (";", [("1.250", "2.000"), ("0.5", "7")], (1.25, 2)),
+        ("\t", [("1,250", "1,200"), ("0.5", "7")], (1250, 1200)),
+        (",", [("1.250", "40.000")], (1.25, 40)),
+    ],
+)
+def test_a_number_is_read_as_the_others_in_its_table_are_written(delimiter, rows, first):
+    span = amounts(delimiter, *rows).spans[0]
+    assert (span.duration_ns / 1e6, span.input_tokens, span.input) == (*first, "1.200")
+
+
+def test_a_number_that_nothing_explains_is_not_guessed():
+    result = amounts(";", ("1.250", "7"))
+    assert not result.spans
+    assert "the point in 1.250 is ambiguous" in result.problems[0][1]

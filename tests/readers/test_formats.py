@@ -5,8 +5,9 @@ import json
 import duckdb
 import pytest
 
-from midfold.traces.readers.otlp import read_json, read_protobuf
-from midfold.traces.readers.problems import Unreadable
+from midfold.files.problems import Unreadable
+from midfold.traces.readers.otlp import read_json
+from midfold.traces.readers.otlp_protobuf import read_protobuf
 from tests.readers import samples as s
 from tests.readers.exports import EXPORTS, LANGFUSE_TRACE, NODE_CONSOLE, table
 from tests.readers.reading import PARENT, SPAN, START, TRACE, attributes, lines, one, read, spans_of
@@ -135,9 +136,12 @@ def test_a_flat_span_keeps_unknown_fields_and_brings_its_children():
 
 
 def test_a_flat_list_may_be_under_any_key_and_mixed_with_log_records():
-    log = {"trace_id": TRACE, "span_id": SPAN, "timestamp": s.STARTED, "severity_text": "INFO"}
+    log = {"trace_id": TRACE, "span_id": SPAN, "timestamp": s.STARTED, "body": "paid"}
     result = read({"version": [1], "checkout": [s.flat(), log]})
-    assert (len(result.spans), result.problems) == (1, [(1, "OpenTelemetry logs, not spans")])
+    assert ([type(each).__name__ for each in result.spans], result.skipped) == (
+        ["Span", "LogRecord"],
+        0,
+    )
 
 
 def test_an_error_field_is_an_error_and_an_http_status_is_not():

@@ -4,19 +4,19 @@ import socket
 
 import pytest
 
+from midfold.files.problems import Place
 from midfold.traces.pull import jaeger, langfuse, phoenix, server, tempo
+from midfold.traces.pull.options import PullOptions
 from midfold.traces.pull.pulling import pull
-from midfold.traces.pull.query import Query
 from midfold.traces.pull.server import PullError
 from midfold.traces.pull.sweep import sweep
-from midfold.traces.readers.problems import Place
 from tests.readers import samples as s
 from tests.readers import servers
 from tests.readers.reading import START, attributes
 from tests.readers.servers import MINUTE, STARTS, serving
 
 TENANT = {"X-Scope-OrgID": "team"}
-MONTH = Query(START - 40_000 * MINUTE, START + 99 * MINUTE, headers=TENANT)
+MONTH = PullOptions(START - 40_000 * MINUTE, START + 99 * MINUTE, headers=TENANT)
 PRODUCTS = ["phoenix", "jaeger", "jaeger_v3", "tempo", "langfuse", "langfuse_v3"]
 
 
@@ -56,17 +56,20 @@ def test_every_page_is_pulled(product):
 
 @pytest.mark.parametrize("product", PRODUCTS)
 def test_only_the_range_is_pulled(product):
-    query = Query(START + MINUTE // 2, START + 7 * MINUTE // 2, headers=TENANT)
+    query = PullOptions(START + MINUTE // 2, START + 7 * MINUTE // 2, headers=TENANT)
     assert {span.trace_id for span in pulled(getattr(servers, product), query)} == {*[*STARTS][1:4]}
 
 
 def test_a_project_is_chosen_by_name_or_by_the_address_of_its_page():
-    assert pulled(servers.phoenix, Query(only="default")) == []
+    assert pulled(servers.phoenix, PullOptions(only="default")) == []
     assert pulled(servers.phoenix, url=lambda base: f"{base}/projects/UHJvOjE%3D/spans") == []
-    assert {span.service for span in pulled(servers.phoenix, Query(only="shop"))} == {"shop"}
-    assert "It has: default, shop" in failure(servers.phoenix, Query(only="shoq"))
-    assert "It has: shop, bank" in failure(servers.jaeger, Query(only="shoq"))
-    assert pulled(servers.tempo, Query(START, only='a"b', until_ns=START + 1, headers=TENANT)) == []
+    assert {span.service for span in pulled(servers.phoenix, PullOptions(only="shop"))} == {"shop"}
+    assert "It has: default, shop" in failure(servers.phoenix, PullOptions(only="shoq"))
+    assert "It has: shop, bank" in failure(servers.jaeger, PullOptions(only="shoq"))
+    assert (
+        pulled(servers.tempo, PullOptions(START, only='a"b', until_ns=START + 1, headers=TENANT))
+        == []
+    )
 
 
 def test_langfuse_metadata_is_not_left_cut():
@@ -94,6 +97,18 @@ def test_rate_limits_and_outages_are_waited_out(waits):
     assert waits == [7, 1, 0]
 
 
+def test_a_reply_that_is_cut_short_is_asked_for_again(waits):
+    faults = [(200, "{", {"Content-Length": "99"})] * 3
+    spans = pulled(lambda *request: faults.pop() if faults else servers.jaeger(*request))
+    assert len(spans) == len(STARTS) and waits == [0.5, 1, 2]
+    assert "Cannot read from" in failure(lambda *request: (200, "{", {"Content-Length": "99"}))
+
+
+def test_a_reply_of_the_wrong_shape_is_named_and_not_quoted():
+    message = failure(lambda *request: {"data": [{"id": ["px-secret"], "name": "shop"}]})
+    assert message.endswith("Phoenix does: the field data.0.id is missing or has the wrong type.")
+
+
 def test_waiting_is_bounded(waits):
     assert "wait of 86400 s" in failure(lambda *request: (429, "", {"Retry-After": "86400"}))
     assert "answered 503: busy" in failure(lambda *request: (503, "busy"))
@@ -112,7 +127,7 @@ def test_errors_hold_no_credentials(password, status):
     def echo(path, params, headers):
         return status, f"bad {password} {headers['Authorization']} {headers['X-Key']}"
 
-    query = Query(headers={"X-Key": "key-123"})
+    query = PullOptions(headers={"X-Key": "key-123"})
     message = failure(echo, query, lambda base: base.replace("//", f"//me:{password}@"))
     assert not any(secret in message for secret in ("ter2", "bWU6", "key-123"))
 

@@ -1,6 +1,10 @@
 """Sample spans, and a way to put them into a table shaped like the Collector's."""
 
 import json
+import sqlite3
+from contextlib import closing
+
+import duckdb
 
 from midfold.traces.span import Span
 
@@ -70,6 +74,24 @@ SAMPLE = [
     ),
     span("cc33", "c1", start_ns=T0 + 2000, duration_ns=None),
 ]
+
+
+ADDED_COLUMNS = Span._fields[Span._fields.index("cached_tokens") :]
+
+
+def as_first_release(folder):
+    """Turn an embedded store into one of version 1, which had other fingerprints too."""
+    for file in (folder / "segments").glob("*.parquet"):
+        old = f"* EXCLUDE ({', '.join(ADDED_COLUMNS)}) REPLACE (fingerprint // 2 AS fingerprint)"
+        with duckdb.connect() as duck:
+            duck.read_parquet(str(file)).select(old).write_parquet(str(file))
+    with closing(sqlite3.connect(folder / "manifest.db")) as manifest:
+        manifest.executescript(
+            "DROP TABLE repeats; ALTER TABLE fingerprints DROP COLUMN source_hash;"
+            "ALTER TABLE fingerprints DROP COLUMN is_log;"
+            "UPDATE fingerprints SET fingerprint = fingerprint / 2;"
+            "ALTER TABLE segments DROP COLUMN version; UPDATE midfold_format SET version = 1"
+        )
 
 
 def fill_collector_table(clickhouse, database, spans, **overrides):

@@ -98,7 +98,7 @@ def test_no_failure_shows_the_password(clickhouse, caplog):
 
 def test_a_newer_format_is_refused(clickhouse):
     open_spans(clickhouse.url("newer")).close()
-    clickhouse.run("ALTER TABLE newer.midfold_spans MODIFY COMMENT 'Midfold format 2'")
+    clickhouse.run("ALTER TABLE newer.midfold_spans MODIFY COMMENT 'Midfold format 3'")
     with pytest.raises(StoreError, match="Upgrade Midfold"):
         open_spans(clickhouse.url("newer"))
 

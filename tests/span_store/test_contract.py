@@ -1,5 +1,6 @@
 """What holds for every backend."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,16 +9,19 @@ from midfold.errors import MidfoldError
 from midfold.traces import synthetic
 from midfold.traces.analysis import scan
 from midfold.traces.importing import import_paths
+from midfold.traces.span import Span
 from midfold.traces.store import open_spans, untrusted
 from midfold.traces.store.base import (
     Added,
     Annotation,
     Group,
+    Interval,
     Pruned,
     QueryError,
     Selection,
     Source,
     Totals,
+    TraceFilter,
     TraceSummary,
 )
 from midfold.traces.store.copying import Copied, copy_spans
@@ -30,7 +34,8 @@ def ids(spans):
 
 class TestReading:
     def test_spans_come_back_as_they_were(self, sample):
-        assert sorted(sample.find()) == sorted(sample.stream()) == SAMPLE
+        assert sorted(sample.stream()) == SAMPLE
+        assert sorted(each._replace(cost=None) for each in sample.find()) == SAMPLE
 
     @pytest.mark.parametrize(
         ("selection", "expected"),
@@ -78,19 +83,46 @@ class TestReading:
         assert sample.totals() == Totals(3, 4, 1, T0, T0 + 2000)
         assert sample.totals(Selection(name="absent")) == Totals(0, 0, 0, None, None)
         assert sample.groups("service") == [
-            Group("api", 2, 0, 100, 100, 0, 0),
-            Group("Agent", 1, 0, 60, 60, 30, 4),
-            Group(None, 1, 1, 500, 500, 0, 0),
+            Group("api", 2, 0, 100, 100),
+            Group("Agent", 1, 0, 60, 60),
+            Group(None, 1, 1, 500, 500),
         ]
 
     def test_a_trace_is_named_by_its_root_and_summed_whole(self, sample):
         assert sample.traces(Selection(kind="llm")) == [
-            TraceSummary("aa11", "GET /cart", "api", T0, 105, 2, 0, 34)
+            TraceSummary("aa11", "GET /cart", "api", T0, 105, 2, 0, 34, pytest.approx(0.000115))
         ]
         assert sample.traces(order="slowest", limit=1) == [
             TraceSummary("bb22", "query", None, T0 + 1000, 500, 1, 1, 0)
         ]
-        assert [trace.trace_id for trace in sample.traces(offset=1)] == ["bb22", "aa11"]
+        assert [trace.trace_id for trace in sample.traces(after="bb22")] == ["aa11"]
+
+    def test_each_filter_of_traces_may_be_met_by_another_span(self, store):
+        first = Span("t", "a", None, "GET", "cart-db", "server", T0, 10)
+        second = Span("t", "b", None, "refund", "bank", "server", T0 + 90, 10, is_error=True)
+        store.add([first, second], source="test")
+
+        def count(**wanted):
+            return len(store.traces(Selection(text="refund", in_traces=TraceFilter(**wanted))))
+
+        assert count(service="cart-db", errors_only=True, min_duration_ns=100, until_ns=T0 + 1) == 1
+        assert count(service="cart") == count(min_duration_ns=101) == count(since_ns=T0 + 1) == 0
+
+    def test_text_is_found_however_json_spells_it(self, store):
+        texts = ["C:\\temp", 'say "hi"', "Zürich"]
+        once = json.dumps(dict(enumerate(texts)))
+        fields = [{"resource": once}, {"input": json.dumps({"arguments": once})}]
+        spans = [
+            Span("t", f"s{n}", None, "x", None, "tool", T0, 1, **f) for n, f in enumerate(fields)
+        ]
+        store.add(spans, source="test")
+        assert [store.totals(Selection(text=text)).spans for text in texts] == [2, 2, 2]
+
+    def test_a_timeline_counts_each_trace_where_it_starts(self, sample):
+        assert sample.timeline(T0, T0 + 1_500, 500) == [
+            Interval(0, 1, 0, 105, 105),
+            Interval(2, 1, 1, 500, 500),
+        ]
 
     def test_a_scope_limits_every_read_and_only_narrows(self, sample):
         many = (f"{number:032x}" for number in range(10_000))
@@ -167,7 +199,7 @@ class TestSql:
         ],
     )
     def test_limits(self, sample, monkeypatch, limit, value, select, advice):
-        monkeypatch.setattr(untrusted, "LIMITS", untrusted.Limits(**{limit: value}))
+        monkeypatch.setattr(untrusted, "LIMITS", untrusted.QueryLimits(**{limit: value}))
         numbers = "range" if "DuckDB" in sample.dialect else "numbers"
         column = numbers.rstrip("s")
         with pytest.raises(QueryError, match=advice):
@@ -208,7 +240,7 @@ class TestWriting:
         )
         assert store.add([awkward, awkward], source="caf\udce9") == Added(1, 1, 0, 1)
         assert store.find(Selection(trace_ids=["t\0"]), limit=1) == [
-            span("t\0", "s�", None, "a\0b", input="half �", output_tokens=7)._replace(
+            span("t\0", "s�", None, "a\0b", input="half �", output_tokens=7, kind="llm")._replace(
                 start_ns=2**63 - 1, duration_ns=None
             )
         ]
@@ -243,26 +275,54 @@ class TestWriting:
         assert ids(store.find()) == "b1 c1 late"
         assert [label.trace_id for label in store.annotations()] == ["bb22"]
 
+    def test_pruning_by_age_spares_steps_with_no_clock_but_not_unfinished_spans(self, store):
+        steps = [span("chat", f"s{n}", start_ns=n, duration_ns=None) for n in range(2)]
+        store.add([*steps, span("old", duration_ns=None)], source="sample")
+        assert store.prune(before_ns=T0 + 1) == Pruned(1, 1)
+        assert sorted(store.stream()) == steps
+
     def test_a_pruned_import_can_come_again(self, store):
         store.add(SAMPLE[:2], source="one")
         store.add(SAMPLE[1:], source="two")
-        assert store.prune(sources=["one"]) == Pruned(1, 2)
-        assert store.sources() == [Source("two", 2, 2, T0 + 2000)]
-        assert store.add(SAMPLE, source="one").spans == 2
+        assert store.prune(sources=["one"]) == Pruned(1, 1, kept=1)
+        assert store.sources() == [Source("two", 3, 3, T0 + 2000)]
+        assert store.add(SAMPLE, source="one").spans == 1
+        assert store.prune(sources=["two"]) == Pruned(0, 0, kept=3)
+
+    @pytest.mark.parametrize("order", ["abc", "cba", "bac"])
+    def test_a_span_goes_with_the_last_import_that_brought_it(self, store, order):
+        for source in "abca":
+            store.add(SAMPLE, source=source)
+        for source in order[:2]:
+            assert store.prune(sources=[source]).spans == 0
+            assert sorted(store.stream()) == SAMPLE
+        assert [source.name for source in store.sources()] == [order[2]]
+        assert store.repeats() == []
+        pruned = store.prune(sources=[order[2]])
+        assert pruned.ids == {id for span in SAMPLE for id in (span.span_id, span.trace_id)}
+        assert store.find() == []
+
+    def test_pruning_an_import_by_age_leaves_its_claim_on_newer_traces(self, store):
+        for source in "ab":
+            store.add(SAMPLE, source=source)
+        assert store.prune(before_ns=T0 + 1000, sources=["b"]) == Pruned(0, 0)
+        assert store.prune(sources=["a"], dry_run=True) == Pruned(1, 2, kept=2)
+        assert store.prune(before_ns=T0 + 9000) == Pruned(3, 4)
+        assert store.repeats() == []
 
 
 class TestCopying:
     def test_a_copy_is_whole_and_can_be_repeated(self, store, tmp_path):
         with open_spans(tmp_path) as origin:
             origin.add(SAMPLE[:1], source="one")
-            origin.add(SAMPLE[1:], source="two")
+            origin.add(SAMPLE, source="two")
             origin.annotate([Annotation("tone", "aa11", None, "kind")])
             steps = []
             assert (
                 copy_spans(origin, store, steps.append) == copy_spans(origin, store) == Copied(4, 1)
             )
             assert sum(steps) == 4
-            for read in ("find", "sources", "annotations"):
+            for read in ("find", "sources", "repeats", "annotations"):
                 assert getattr(store, read)() == getattr(origin, read)()
 
     def test_a_copy_that_falls_short_is_an_error(self, store, tmp_path):

@@ -86,7 +86,7 @@ def test_the_usual_table_functions_and_recursion_work(filled):
 
 
 def test_one_huge_value_cannot_pass_the_limits(store, monkeypatch):
-    monkeypatch.setattr(untrusted, "LIMITS", untrusted.Limits(seconds=1, memory_bytes=2**26))
+    monkeypatch.setattr(untrusted, "LIMITS", untrusted.QueryLimits(seconds=1, memory_bytes=2**26))
     with pytest.raises(QueryError, match=r"too much memory|time limit"):
         store.query("SELECT len(range(400000000))")
     assert store.query("SELECT 1").rows == [(1,)]
@@ -164,3 +164,11 @@ def test_it_needs_neither_pandas_nor_pyarrow():
         "print(store.query('SELECT duration_ns FROM spans').rows)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[(2,)]\n"
+
+
+def test_the_store_is_for_its_owner_alone(tmp_path):
+    with open_spans(tmp_path / "new" / "traces") as store:
+        store.add(SAMPLE, source="sample")
+        store.prune(before_ns=SAMPLE[2].start_ns)
+        modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in tmp_path.rglob("*")}
+    assert modes == {(True, 0o700), (False, 0o600)}

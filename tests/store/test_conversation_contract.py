@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from midfold import Session
-from midfold.agent.conversations import Conversations, Turn
+from midfold.analyst.conversations import Conversations, Turn
+from midfold.context.repository import LogRepository
 from midfold.store import open_database
-from midfold.store.log import LogStore
 from tests.support.messages import chat
 
 HISTORY = chat(
@@ -32,7 +32,7 @@ def test_the_log_is_read_back_exactly_after_a_restart_until_it_is_forgotten(data
     Session(800, store=database, name="thread").fit([*chat("first", text), *HISTORY[:41]])
     assert text in Session(800, store=database, name="thread").recall(ref="m1")
     assert text not in Session(800, store=database, name="another").recall(ref="m1")
-    LogStore(database).forget("thread")
+    LogRepository(database).erase("thread")
     assert text not in Session(800, store=database, name="thread").recall(ref="m1")
 
 
@@ -44,7 +44,7 @@ def test_two_writers_on_one_log_leave_one_whole_history(database, location):
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(write, range(2)))
-    assert len(LogStore(database).newest_history("thread")) == 39
+    assert len(LogRepository(database).history("thread")) == 39
 
 
 def test_saved_conversations_round_trip_and_are_deleted_with_their_subagents(database):
@@ -60,7 +60,7 @@ def test_saved_conversations_round_trip_and_are_deleted_with_their_subagents(dat
     assert (listed.name, listed.title, listed.turns) == ("thread", "why \x00?", 1)
     assert saved.open("thread", ["a"]).trace_ids == ("a", "b")
     assert saved.turns("thread") == [failed]
-    assert saved.delete("thread") == ["thread", child.name]
+    assert list(saved.delete("thread")) == ["thread", child.name]
     assert saved.all() == saved.turns("thread") == []
 
 

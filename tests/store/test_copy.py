@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from midfold import Memory, MidfoldError, Session
-from midfold.agent.conversations import Conversations, Turn
+from midfold.analyst.conversations import Conversations, Turn
 from midfold.cli.copy import TABLES
 from midfold.cli.main import app
 from midfold.store import open_database
@@ -41,7 +41,8 @@ def test_everything_arrives_and_a_second_copy_changes_nothing(
     assert (counts["turns"], counts["log_messages"], counts["memory_entries"]) == (1, 451, 451)
 
     assert Conversations(database).turns("monday") == Conversations(origin).turns("monday")
-    assert "ord-7001" in Session(600, store=database, name="monday").recall(ref="m1")
+    page = Session(600, store=database, name="monday").recall(ref="m0-m2")
+    assert ["ord-7001" in page, "ord-7002" in page] == [False, True]
     memory = Memory(database)
     memory.index("monday", HISTORY)
     assert [len(memory.search(id)) for id in ("ord-7001", "ord-7002")] == [0, 1]
@@ -64,6 +65,14 @@ def test_another_conversation_of_the_same_name_stops_the_copy(
     with pytest.raises(MidfoldError, match="another conversation named 'monday'"):
         copy()
     assert Conversations(database).turns("monday") == []
+
+
+def test_another_log_of_the_same_name_is_not_spliced(origin, database, location, monkeypatch):
+    Session(600, store=database, name="monday").fit(chat("Theirs"))
+    monkeypatch.setenv("MIDFOLD_STORE", location)
+    with pytest.raises(MidfoldError, match="another conversation named 'monday'"):
+        copy()
+    assert database.read("SELECT COUNT(*) FROM log_positions") == [(1,)]
 
 
 def test_a_row_that_did_not_arrive_fails_the_copy(origin, tmp_path, monkeypatch):

@@ -1,10 +1,11 @@
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import pytest
 
 from midfold import home as places
-from midfold.agent.analyst import Analyst, Workspace
-from midfold.agent.models import open_model, remote
+from midfold.analyst.analyst import Analyst, Workspace
+from midfold.models import open_model, watching
 from midfold.store import open_database
 from midfold.traces.store import open_spans
 from tests.support.provider import Provider
@@ -18,7 +19,7 @@ def spans(home):
 
 @pytest.fixture
 def provider(monkeypatch):
-    monkeypatch.setattr(remote, "RETRIES", 0)
+    monkeypatch.setattr(watching, "RETRIES", 0)
     with Provider(window=8192) as server:
         yield server
 
@@ -28,8 +29,9 @@ def start(spans, provider):
     """Starts the conversation "main", or finds it again as a new process would."""
     with ExitStack() as stack:
 
-        def start(window=8192, **options):
+        def start(window=8192, is_masked=False, **options):
             model = stack.enter_context(open_model("openai:big", provider.openai_url, window))
+            model = replace(model, leaves_machine=is_masked)  # Masking makes each query slow.
             database = stack.enter_context(closing(open_database(places.store_location())))
             return Analyst(Workspace(model, spans, database), "main", **options)
 

@@ -163,3 +163,34 @@ def test_a_server_that_answers_in_plain_text_can_label(augment, spans, provider)
 @pytest.mark.parametrize("option", [["--model", "bogus"], ["--window", "100"]])
 def test_a_malformed_model_or_window_is_wrong_usage(option):
     assert CliRunner().invoke(app, ["augment", *REFUSED, *option]).exit_code == 2
+
+
+def discovering(request):
+    if "Name up to" in request.text:
+        return call("report", categories=["Order, status", "Refusal", "refusal"])
+    return answering(lambda text: "refusal" if "decline" in text else "order status")(request)
+
+
+def test_categories_are_discovered_in_a_sample_and_kept_for_a_later_run(augment, spans, provider):
+    provider.script = discovering
+    command = ["topic", "What is it about?", "--discover", "--read", "output", "--json"]
+    first = json.loads(augment(*command).stdout)
+    assert first["categories"] == ["order status", "refusal", "other"]
+    assert sum(label.value == "refusal" for label in spans.annotations("topic")) == 3
+    spans.add([chat(500, "I must decline.")], source="later")
+    provider.script = answering(lambda text: "other")  # It would fail to name categories again.
+    later = json.loads(augment(*command).stdout)
+    assert (later["categories"], later["resumed"], later["labelled"]) == (
+        first["categories"],
+        100,
+        101,
+    )
+
+
+def test_a_request_is_the_users_own_words_once(augment, spans, provider):
+    asked = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Refund me."}]
+    calls = [chat(n, "No.", input=json.dumps(asked))._replace(trace_id="t") for n in (600, 601)]
+    spans.add(calls, source="later")
+    provider.script = answering(lambda text: text)
+    augment("ask", "What is asked?", "--per", "trace", "--read", "request")
+    assert [label.value for label in spans.annotations("ask")] == ["Refund me."]

@@ -65,7 +65,8 @@ async def test_the_parent_recalls_from_a_transcript_after_a_restart(provider, st
     provider.script = [together(*(call("recall", **each) for each in recalls)), "Done."]
     await start().ask("And then?")
     _, page, hits, rest, missing = reports(provider)
-    assert "ZEBRA-4471" in page and "ZEBRA-4471" in hits and rest == page[9:]
+    assert "ZEBRA-4471" in page and "ZEBRA-4471" in hits
+    assert rest.partition("\n")[2] == page.partition("\n")[2][9:]
     assert "no subagent" in missing
 
 

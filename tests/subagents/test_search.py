@@ -7,8 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from midfold.agent.subagents.batching import pieces
-from midfold.context.tokens import estimate
+from midfold.analyst.subagents.batching import Passage, pieces
+from midfold.analyst.subagents.questions import Question
+from midfold.analyst.subagents.reader import reader_for
+from midfold.models import open_model
+from midfold.text.tokens import estimate
 from tests.support.provider import call, count, fail
 from tests.support.specialists import REFUSAL, chat, chats, items, span_id, team
 
@@ -81,7 +84,7 @@ async def test_attributes_are_read_masked_and_without_repeats(spans, provider, s
     attributes = {"output.value": said, "guard": REFUSAL, "password": "hunter22"}
     spans.add([chat(0, said, attributes=json.dumps(attributes))], source="test")
     provider.script = team(searching())
-    assert "1 matched" in await report(start(), provider)
+    assert "1 matched" in await report(start(is_masked=True), provider)
     [[text]] = reads(provider)
     assert text.count(said) == 1 and "hunter22" not in text
 
@@ -160,3 +163,11 @@ async def test_stopping_keeps_what_finished(spans, provider, start):
     assert len(spans.annotations()) == 80
     opening, *requests = analyst.conversations.turns("main/1")
     assert (opening.status, len(requests)) == ("stopped", 2) and "80 of 100" in opening.error
+
+
+async def test_a_small_model_without_json_output_answers_by_a_call(provider):
+    provider.script = call("report", answer="yes")
+    with open_model("anthropic:qwen3:4b", provider.url, 8192) as model:
+        reader = reader_for(model, Question("Is it a refusal?", ("no", "yes")))
+        assert await reader.answers([Passage(REFUSAL, 5, "trace")]) == ["yes"]
+    assert provider.requests[0].last.text.endswith(f'Text: "{REFUSAL}"\nQuestion: Is it a refusal?')

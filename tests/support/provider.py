@@ -14,6 +14,7 @@ say, or a function from the Request to either.
 
 import itertools
 import json
+import re
 import threading
 from dataclasses import replace
 from http import HTTPStatus
@@ -21,11 +22,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from tests.support.provider_anthropic import Anthropic
+from tests.support.provider_cache import Cache
 from tests.support.provider_chat import Chat
 from tests.support.provider_responses import Responses
-from tests.support.provider_wire import Call, Rejected, Reply, Request, compact, count, require
+from tests.support.provider_wire import (
+    Call,
+    Rejected,
+    Reply,
+    Request,
+    compact,
+    count,
+    nested,
+    require,
+)
 
 __all__ = ["Call", "Provider", "Reply", "Request", "call", "count", "fail", "say", "together"]
+
+STALLS = "X-Stalls"
+TEXT_DELTA = r'text.delta|"delta": {"content"'
+IMAGE_TYPES = ("image", "image_url", "input_image", "computer_screenshot")
 
 
 def say(text, **options):
@@ -53,7 +68,18 @@ class Provider:
 
     late_overflow = False
 
-    def __init__(self, script="OK.", *, window=1_000_000, latency=0, bind_thinking=False):
+    def __init__(
+        self,
+        script="OK.",
+        *,
+        window=1_000_000,
+        latency=0,
+        bind_thinking=False,
+        max_images=100,
+        max_bytes=32_000_000,
+    ):
+        self.max_images, self.max_bytes = max_images, max_bytes
+        self._cache = Cache()
         self.script = script
         self.window = window
         self.latency = latency
@@ -109,6 +135,9 @@ class Provider:
         try:
             request.messages = api.read(body)
             request.tokens = count_request(request)
+            if refusal := self._over_media_limits(body):
+                request.status, request.overflowed = refusal[0], True
+                return request.status, {}, api.error(*refusal)
             if request.tokens > self.window:
                 request.status, request.overflowed = 400, True
                 if self.late_overflow and api.name == "responses" and body.get("stream"):
@@ -121,6 +150,15 @@ class Provider:
             return 400, {}, api.error(400, request.error)
         self._closing.wait(self.latency + reply.delay)
         return self._send(api, request, reply)
+
+    def _over_media_limits(self, body):
+        if len(compact(body)) > self.max_bytes:
+            return 413, "Request exceeds the maximum size"
+        parts = nested(body.get("messages") or body["input"])
+        images = sum(part.get("type") in IMAGE_TYPES for part in parts)
+        if images > self.max_images:
+            return 400, f"Too much media: 0 document pages + {images} images > {self.max_images}"
+        return None
 
     def _next_reply(self, request):
         with self._lock:
@@ -137,10 +175,15 @@ class Provider:
             return reply.status, headers, api.error(reply.status, reply.text or phrase)
         serial = next(self._serials)
         calls = [replace(c, id=c.id or f"call_{serial}_{n}") for n, c in enumerate(reply.calls)]
+        request.cached = self._cache.use(request)
         response = api.respond(request, replace(reply, calls=tuple(calls)), serial)
-        if request.body.get("stream"):
-            return 200, {}, list(api.stream(request, response))
-        return 200, {}, response
+        if not request.body.get("stream"):
+            return 200, {}, response
+        events = list(api.stream(request, response))
+        if reply.ends in ("closed", "stalled"):
+            deltas = [n for n, event in enumerate(events) if re.search(TEXT_DELTA, event)]
+            events = events[: deltas[len(deltas) // 2] + 1]
+        return 200, {STALLS: "yes"} if reply.ends == "stalled" else {}, events
 
 
 def count_request(request):
@@ -164,11 +207,14 @@ class Handler(BaseHTTPRequestHandler):
         data = ("".join(answer) if is_stream else json.dumps(answer)).encode()
         kind = "text/event-stream" if is_stream else "application/json"
         self.send_response(status)
-        for name, value in {"Content-Type": kind, "Content-Length": len(data), **extra}.items():
+        length = len(data) + (STALLS in extra)
+        for name, value in {"Content-Type": kind, "Content-Length": length, **extra}.items():
             self.send_header(name, str(value))
         try:
             self.end_headers()
             self.wfile.write(data)
+            if STALLS in extra:
+                self.server.provider._closing.wait()
         except ConnectionError:
             pass  # The client gave up, as it does in tests of timeouts and interruptions.
 

@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import re
 from itertools import groupby
 
+from tests.support.provider_anthropic_rules import check_turns, is_servers, of_type
 from tests.support.provider_wire import (
     Call,
     Message,
@@ -13,12 +13,14 @@ from tests.support.provider_wire import (
     event,
     pieces,
     read_parts,
+    readable,
     require,
 )
 
 ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
+    413: "request_too_large",
     429: "rate_limit_error",
     529: "overloaded_error",
 }
@@ -36,9 +38,7 @@ class Anthropic:
     def read(self, body):
         require("max_tokens" in body, "max_tokens: Field required")
         turns = turns_of(body)
-        require(turns and turns[0][0] == "user", 'messages: first message must use the "user" role')
-        check_blocks(turns)
-        check_pairs(turns)
+        check_turns(turns)
         self.check_thinking(body, turns)
         points = compact(body).count('"cache_control":{')
         require(points <= MAX_CACHE_POINTS, "A maximum of 4 blocks with cache_control is allowed.")
@@ -87,6 +87,7 @@ class Anthropic:
             signature = f"{digest(reply.thinking)}.{prefix_digest(turns)}"
             content.append({"type": "thinking", "thinking": reply.thinking, "signature": signature})
             self.calls_after_thinking.update(call.id for call in reply.calls)
+        content += reply.blocks
         if reply.text:
             content.append({"type": "text", "text": reply.text})
         content += [
@@ -94,23 +95,25 @@ class Anthropic:
             for c in reply.calls
         ]
         # Cached tokens are reported apart, so a client has to add them up.
-        cached = request.tokens // 2 if '"cache_control":{' in compact(request.body) else 0
+        is_marked = '"cache_control":{' in compact(request.body)
+        written = (request.tokens - request.cached) // 2 if is_marked else 0
+        reason = "tool_use" if reply.calls else "end_turn"
         return {
             "id": f"msg_{serial}",
             "type": "message",
             "role": "assistant",
             "model": request.body["model"],
             "content": content,
-            "stop_reason": "tool_use" if reply.calls else "end_turn",
+            "stop_reason": "max_tokens" if reply.ends == "length" else reason,
             "stop_sequence": None,
             "input_transformations": [
                 {"type": "thinking_dropped", "reason": "prefix_binding_mismatch", "path": path}
                 for path in self.stale_thinking(turns)
             ],
             "usage": {
-                "input_tokens": request.tokens - cached,
-                "cache_read_input_tokens": cached,
-                "cache_creation_input_tokens": 0,
+                "input_tokens": request.tokens * reply.passes - request.cached - written,
+                "cache_read_input_tokens": request.cached,
+                "cache_creation_input_tokens": written,
                 "output_tokens": reply.tokens,
             },
         }
@@ -133,11 +136,13 @@ class Anthropic:
 def split_block(block):
     """A block as it starts in a stream, and the deltas that complete it."""
     kind = block["type"]
-    if kind == "tool_use":
+    if kind.endswith("tool_use"):
         parts = pieces(json.dumps(block["input"]))
         return block | {"input": {}}, [
             {"type": "input_json_delta", "partial_json": p} for p in parts
         ]
+    if kind not in ("text", "thinking"):
+        return block, []
     deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]
     if kind == "text":
         return block | {"text": ""}, deltas
@@ -148,17 +153,13 @@ def split_block(block):
 def turns_of(body):
     """Roles with their blocks. Like the real API, join neighbours of the same role."""
     return [
-        (role, [block for message in messages for block in blocks_of(message["content"])])
+        (role, [block for message in messages for block in blocks_of(message.get("content", []))])
         for role, messages in groupby(body["messages"], key=lambda message: message["role"])
     ]
 
 
 def blocks_of(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def of_type(kind, blocks):
-    return [block for block in blocks if block["type"] == kind]
 
 
 def read_turn(role, blocks):
@@ -168,6 +169,7 @@ def read_turn(role, blocks):
         yield Message("tool", text, images=images)
     if len(blocks) > len(results):
         text, images = read_parts(blocks, {"text"}, "image")
+        text = "\n".join([*map(readable, filter(is_servers, blocks)), text]).lstrip("\n")
         calls = [Call(b["name"], compact(b["input"]), b["id"]) for b in of_type("tool_use", blocks)]
         thinking = "\n".join(block["thinking"] for block in of_type("thinking", blocks))
         yield Message(role, text, tuple(calls), thinking, images)
@@ -181,33 +183,3 @@ def prefix_digest(turns):
     """What a thinking block is bound to. Cache points and earlier thinking are no part of it."""
     messages = [message for role, blocks in turns for message in read_turn(role, blocks)]
     return digest(repr([(m.role, m.text, m.calls, m.images) for m in messages]))
-
-
-def check_blocks(turns):
-    for index, (role, blocks) in enumerate(turns):
-        require(role in ("user", "assistant"), f"messages.{index}: Unexpected role {role!r}.")
-        require(blocks, f"messages.{index}: all messages must have non-empty content")
-        for block in of_type("text", blocks):
-            require(block["text"].strip(), "messages: text content blocks must be non-empty")
-        for block in of_type("tool_use", blocks):
-            require(isinstance(block["input"], dict), "tool_use.input: should be a dictionary")
-            require(re.fullmatch(r"[\w-]+", block["id"]), "tool_use.id: should match the pattern")
-    ids = [block["id"] for _, blocks in turns for block in of_type("tool_use", blocks)]
-    require(len(ids) == len(set(ids)), "messages: `tool_use` ids must be unique")
-
-
-def check_pairs(turns):
-    calls = []
-    for index, (_, blocks) in enumerate([*turns, ("end", [])]):
-        results = [block["tool_use_id"] for block in of_type("tool_result", blocks)]
-        require(
-            set(results) <= set(calls) and len(results) <= len(calls),
-            f"messages.{index}: unexpected `tool_use_id` found in `tool_result` blocks: {results}.",
-        )
-        leading = [block.get("tool_use_id") for block in blocks[: len(calls)]]
-        require(
-            set(leading) == set(calls),
-            f"messages.{index - 1}: `tool_use` ids were found without `tool_result` blocks "
-            f"immediately after: {calls}.",
-        )
-        calls = [block["id"] for block in of_type("tool_use", blocks)]

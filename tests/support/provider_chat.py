@@ -40,7 +40,8 @@ class Chat:
                 }
                 for c in reply.calls
             ]
-        reason = "tool_calls" if reply.calls else "stop"
+        reason = "length" if reply.ends == "length" else "tool_calls" if reply.calls else "stop"
+        tokens = request.tokens * reply.passes
         return {
             "id": f"chatcmpl-{serial}",
             "object": "chat.completion",
@@ -48,9 +49,10 @@ class Chat:
             "model": request.body["model"],
             "choices": [{"index": 0, "message": message, "finish_reason": reason}],
             "usage": {
-                "prompt_tokens": request.tokens,
+                "prompt_tokens": tokens,
+                "prompt_tokens_details": {"cached_tokens": request.cached},
                 "completion_tokens": reply.tokens,
-                "total_tokens": request.tokens + reply.tokens,
+                "total_tokens": tokens + reply.tokens,
             },
         }
 

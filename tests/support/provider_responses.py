@@ -11,10 +11,30 @@ from tests.support.provider_wire import (
     event,
     pieces,
     read_parts,
+    readable,
     require,
 )
 
 TEXT_TYPES = {"input_text", "output_text"}
+# Each call that is answered by an item of its own, and whether the caller must answer it.
+CALLS = {
+    "function_call": True,
+    "custom_tool_call": True,
+    "computer_call": True,
+    "shell_call": True,
+    "apply_patch_call": True,
+    "program": False,
+}
+SERVER_ITEMS = {
+    "mcp_call",
+    "mcp_approval_request",
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "compaction",
+}
+STATE_ITEMS = {"additional_tools", "configuration_update", "current_time_reminder"}
 
 
 class Responses:
@@ -40,7 +60,7 @@ class Responses:
         for before, item in pairwise([{}, *items, {}]):
             if before.get("type") == "reasoning":
                 require(
-                    item.get("type") in ("function_call", "reasoning")
+                    item.get("type") in ("reasoning", *CALLS, *SERVER_ITEMS)
                     or item.get("role") == "assistant",
                     f"Item '{before['id']}' of type 'reasoning' was provided without its required "
                     "following item.",
@@ -63,22 +83,24 @@ class Responses:
         output = list(output_items(reply, serial))
         if reply.thinking and len(output) > 1:
             self.reasoning_before[output[1]["id"]] = output[0]["id"]
+        is_cut_off, tokens = reply.ends == "length", request.tokens * reply.passes
         return {
             "id": f"resp_{serial}",
             "object": "response",
             "created_at": 1_700_000_000,
-            "status": "completed",
+            "status": "incomplete" if is_cut_off else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
             "model": request.body["model"],
             "output": output,
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
             "usage": {
-                "input_tokens": request.tokens,
-                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                "input_tokens": tokens,
+                "input_tokens_details": {"cached_tokens": request.cached, "cache_write_tokens": 0},
                 "output_tokens": reply.tokens,
                 "output_tokens_details": {"reasoning_tokens": 0},
-                "total_tokens": request.tokens + reply.tokens,
+                "total_tokens": tokens + reply.tokens,
             },
         }
 
@@ -88,7 +110,7 @@ class Responses:
         for index, item in enumerate(response["output"]):
             place = {"output_index": index, "item_id": item["id"]}
             events += [(kind, place | data) for kind, data in item_events(item)]
-        events.append(("completed", {"response": response}))
+        events.append((response["status"], {"response": response}))
         for number, (kind, data) in enumerate(events):
             yield event({"type": f"response.{kind}", "sequence_number": number, **data})
 
@@ -107,6 +129,7 @@ def output_items(reply, serial):
             "summary": [{"type": "summary_text", "text": reply.thinking}],
             "encrypted_content": f"sealed-{serial}",
         }
+    yield from reply.blocks
     if reply.text:
         yield {
             "type": "message",
@@ -136,6 +159,8 @@ def item_events(item):
         yield "output_item.added", {"item": item | {"content": []}}
         place = {"content_index": 0, "logprobs": []}
         yield from part_events("content_part", "output_text", item["content"][0], place)
+    elif item["type"] != "reasoning":
+        yield "output_item.added", {"item": item}
     else:
         yield "output_item.added", {"item": item | {"summary": [], "encrypted_content": None}}
         part, place = item["summary"][0], {"summary_index": 0}
@@ -163,6 +188,12 @@ def read_item(item):
             return Message("tool", text, images=images)
         case "reasoning":
             return Message("assistant", thinking="\n".join(p["text"] for p in item["summary"]))
+        case kind if kind in STATE_ITEMS:
+            return Message("system", readable(item))
+        case kind if kind in CALLS or kind in SERVER_ITEMS:
+            return Message("assistant", readable(item))
+        case kind if kind.removesuffix("_output") in CALLS or kind == "mcp_approval_response":
+            return Message("tool", readable(item))
         case other:
             raise Rejected(f"Invalid value for 'type': {other!r}.")
 
@@ -178,14 +209,21 @@ def read_message(item):
 
 
 def check_pairs(items):
-    unanswered = []
+    unanswered, approvals = [], set()
     for item in items:
-        if item.get("type") == "function_call":
-            unanswered.append(item["call_id"])
-        elif item.get("type") == "function_call_output":
-            require(
-                item["call_id"] in unanswered,
-                f"No tool call found for function call output with call_id {item['call_id']}.",
-            )
-            unanswered.remove(item["call_id"])
-    require(not unanswered, f"No tool output found for function call {', '.join(unanswered)}.")
+        kind, call_id = item.get("type", "message"), item.get("call_id")
+        if caller := (item.get("caller") or {}).get("caller_id"):
+            programs = [call["call_id"] for call in unanswered if call["type"] == "program"]
+            require(caller in programs, f"No program found for caller_id {caller}.")
+        if approval := item.get("approval_request_id"):
+            require(approval in approvals, f"No approval request found with id {approval}.")
+        if kind == "mcp_approval_request":
+            approvals.add(item["id"])
+        elif kind in CALLS:
+            unanswered.append(item)
+        elif kind.removesuffix("_output") in CALLS:
+            call = next((call for call in unanswered if call["call_id"] == call_id), None)
+            require(call, f"No tool call found for function call output with call_id {call_id}.")
+            unanswered.remove(call)
+    missing = [c["call_id"] for c in unanswered if CALLS[c["type"]] and not c.get("async")]
+    require(not missing, f"No tool output found for function call {', '.join(missing)}.")

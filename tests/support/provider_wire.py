@@ -64,6 +64,7 @@ class Request:
     headers: dict
     messages: list[Message] = field(default_factory=list)
     tokens: int = 0
+    cached: int = 0
     status: int = 200
     error: str = ""
     overflowed: bool = False
@@ -84,12 +85,20 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """`blocks` are raw blocks or items that come first. Usage is summed over `passes`.
+
+    `ends` is "length", or for a stream "closed" (with no final event) or "stalled" (half way).
+    """
+
     text: str = ""
     calls: tuple[Call, ...] = ()
     thinking: str = ""
     status: int = 200
     delay: float = 0
     retry_after: float | None = None
+    blocks: tuple[dict, ...] = ()
+    passes: int = 1
+    ends: str = "stop"
 
     @property
     def tokens(self):
@@ -102,6 +111,27 @@ def read_parts(content, text_types, image_type):
         return content or "", 0
     texts = [part["text"] for part in content if part["type"] in text_types]
     return "\n".join(texts), sum(part["type"] == image_type for part in content)
+
+
+def nested(value):
+    """Every object in a JSON value."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for child in value if isinstance(value, list) else ():
+        yield from nested(child)
+
+
+def readable(block):
+    """What the model reads of a server tool's block or item: its strings, less any media."""
+    return "\n".join(
+        text
+        for each in nested(block)
+        for key, text in each.items()
+        if isinstance(text, str)
+        and not key.endswith(("type", "id", "signature", "encrypted_content", "encrypted_stdout"))
+        and not (each.get("type") == "base64" or text.startswith("data:"))
+    )
 
 
 def pieces(text, size=12):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import threading
+import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from random import Random
@@ -23,13 +24,22 @@ class Server:
     process: subprocess.Popen
     port: int
     log: list[str]
+    timeout: float = 60
 
     @property
     def url(self):
         return f"http://127.0.0.1:{self.port}"
 
+    @property
+    def grpc_address(self):
+        """It is announced before the first request is answered."""
+        while not (found := re.search(r"OTLP/gRPC to (\S+)\.", "".join(self.log))):
+            time.sleep(0.01)
+        return found[1]
+
     def request(self, method, path, body=None, headers=None):
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=self.timeout)
+        with closing(connection):
             connection.request(method, path, body, headers or {})
             response = connection.getresponse()
             response.read()
@@ -42,7 +52,7 @@ class Server:
 @contextmanager
 def serving(*arguments, env=None, **options):
     """`env` is added to this process's environment."""
-    command = [*MIDFOLD, "serve", "--port", "0", *map(str, arguments)]
+    command = [*MIDFOLD, "serve", "--port", "0", "--grpc-port", "0", *map(str, arguments)]
     env = os.environ | {name: str(value) for name, value in (env or {}).items()}
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, env=env, **options
@@ -93,3 +103,11 @@ def llm_request(seed, spans):
 
 def span_ids(request):
     return {span.span_id.hex() for span in request.resource_spans[0].scope_spans[0].spans}
+
+
+def field(number, content):
+    """A protobuf field with a length, for messages too large to build as objects."""
+    size, length = len(content), b""
+    while size > 127:
+        size, length = size >> 7, length + bytes([size & 127 | 128])
+    return bytes([number << 3 | 2]) + length + bytes([size]) + content

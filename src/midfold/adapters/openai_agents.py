@@ -5,24 +5,23 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 import inspect
+import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
+from functools import cached_property
 from typing import Any, TypeVar, cast
-from weakref import WeakKeyDictionary
 
-from midfold import MidfoldError, Session
-from midfold.adapters._conversation import (
-    Conversation,
+from midfold import MidfoldError, View
+from midfold.adapters._fitting import (
+    Adapter,
+    Fitter,
     Json,
-    OnView,
-    Pin,
     Request,
-    Settings,
     missing_extra,
     parse_arguments,
     tool_schema,
 )
-from midfold.context.recall import RECALL_TOOL
+from midfold.context.retrieval.recall import RECALL_TOOL
 
 try:
     import agents as sdk
@@ -34,25 +33,16 @@ __all__ = ["Midfold"]
 
 AnyAgent = TypeVar("AnyAgent", bound=sdk.Agent[Any])
 
-Tasks = WeakKeyDictionary[object, "Recall"]
-
 # The Responses API may accept a stream and refuse the input after these events.
 EVENTS_WITHOUT_OUTPUT = {"response.created", "response.in_progress", "response.failed", "error"}
-HOSTED_CALLS = {"web_search_call", "file_search_call", "code_interpreter_call", "mcp_call"}
 
 
-class Midfold:
-    """Fits each request to the session's budget, offers `recall` and recovers from overflow.
+class Midfold(Adapter):
+    """An `Adapter` whose `scope` gets the `RunContextWrapper`, and `pin` Responses items."""
 
-    `pin` maps the history, as Responses items, to the positions that must not be folded.
-    `on_view` is called with each View before it is sent.
-    """
-
-    def __init__(
-        self, session: Session, *, pin: Pin | None = None, on_view: OnView | None = None
-    ) -> None:
-        self._settings = Settings(session, pin, on_view)
-        self._runs: WeakKeyDictionary[object, Tasks] = WeakKeyDictionary()
+    @cached_property
+    def _runs(self) -> weakref.WeakKeyDictionary[object, list[Recall]]:
+        return weakref.WeakKeyDictionary()
 
     def wrap(self, agent: AnyAgent, *, model_provider: sdk.ModelProvider | None = None) -> AnyAgent:
         """A copy of the agent that uses Midfold, as do the agents in its `handoffs`.
@@ -73,25 +63,41 @@ class Midfold:
         return copies[id(agent)]
 
     def _recall_for(self, run: sdk.RunContextWrapper[Any]) -> Recall:
-        """Runs can be given one context wrapper, but those at the same time differ in task."""
-        tasks = self._runs.setdefault(run, WeakKeyDictionary())
-        task = asyncio.current_task()
-        assert task
-        if task not in tasks:
-            name = getattr(sdk.get_current_trace(), "group_id", None)
-            tasks[task] = Recall(self._settings.start(name, format="openai-responses"))
-        return tasks[task]
+        """Runs can be given one context wrapper, but those at the same time differ in task.
+
+        A run's first turn has a task of its own, and the next turn takes over from it.
+        """
+        key = self._run_key(run, getattr(sdk.get_current_trace(), "group_id", None))
+        recalls = self._runs[run] = [it for it in self._runs.get(run, ()) if not it.is_over]
+        recall = next((it for it in recalls if it.is_free and it.fitter.key == key), None)
+        if recall is None:
+            recalls.append(recall := Recall(self._start(key, format="openai-responses")))
+        recall.task = weakref.ref(cast(asyncio.Task[Any], asyncio.current_task()))
+        return recall
 
 
 class Recall(sdk.FunctionTool):
     """The tool of one run. A model is told nothing of its run, and finds its conversation here."""
 
-    def __init__(self, conversation: Conversation) -> None:
+    task: weakref.ref[asyncio.Task[Any]]
+
+    def __init__(self, fitter: Fitter) -> None:
         async def recall(context: object, arguments: str) -> str:
-            return await asyncio.to_thread(conversation.recall, parse_arguments(arguments))
+            return await asyncio.to_thread(fitter.recall, parse_arguments(arguments))
 
         super().__init__(*RECALL_TOOL, recall, strict_json_schema=False)
-        self.conversation = conversation
+        self.fitter, self.is_over = fitter, False
+
+    @property
+    def is_free(self) -> bool:
+        task = self.task()
+        return task is None or task.done() or task is asyncio.current_task()
+
+    def saw(self, response: Any) -> None:
+        fitter = self.fitter
+        fitter.observe(response.usage and response.usage.input_tokens)
+        if all(item.type in ("message", "reasoning") for item in response.output):
+            self.is_over = fitter.adapter._hold(fitter)
 
 
 class FittedAgent(sdk.Agent[Any]):
@@ -108,6 +114,7 @@ class FittedAgent(sdk.Agent[Any]):
             self.tool_use_behavior = stop_on_first_other_tool
 
     async def get_all_tools(self, run_context: sdk.RunContextWrapper[Any]) -> list[sdk.Tool]:
+        refuse_replaced_model()
         return [*await super().get_all_tools(run_context), self.recall_for(run_context)]
 
 
@@ -137,36 +144,38 @@ class FittedModel(sdk.Model):
 
     async def get_response(self, *positional: Any, **named: Any) -> sdk.ModelResponse:
         call = name_arguments(positional, named)
-        conversation, request = find_conversation(call), read_request(call)
+        recall, request = find_recall(call), read_request(call)
+        fitter = recall.fitter
         while True:
-            call["input"] = (await conversation.afit(request)).messages
+            call["input"] = write_view(await fitter.afit(request), call)
             try:
                 response = await self.wrapped.get_response(**call)
             except Exception as error:
-                if not conversation.session.overflowed(error):
+                if not fitter.session.overflowed(error):
                     raise
             else:
-                conversation.observe(input_tokens(response))
+                recall.saw(response)
                 return response
 
     async def stream_response(
         self, *positional: Any, **named: Any
     ) -> AsyncIterator[TResponseStreamEvent]:
         call = name_arguments(positional, named)
-        conversation, request = find_conversation(call), read_request(call)
+        recall, request = find_recall(call), read_request(call)
+        fitter = recall.fitter
         while True:
-            call["input"] = (await conversation.afit(request)).messages
+            call["input"] = write_view(await fitter.afit(request), call)
             stream = cast(AsyncGenerator[Any], self.wrapped.stream_response(**call))
             async with aclosing(stream):
                 try:
                     opening = await until_output(stream)
                 except Exception as error:
-                    if conversation.session.overflowed(error):
+                    if fitter.session.overflowed(error):
                         continue
                     raise
                 async for event in chain(opening, stream):
                     if event.type == "response.completed":
-                        conversation.observe(input_tokens(event.response))
+                        recall.saw(event.response)
                     yield event
                 return
 
@@ -184,7 +193,20 @@ def name_arguments(positional: tuple[Any, ...], named: Json) -> Json:
     return dict(zip(names, positional, strict=False)) | named
 
 
-def find_conversation(call: Json) -> Conversation:
+def refuse_replaced_model() -> None:
+    """The SDK shows an agent nothing of its run's config, so it is read from the runner's frame."""
+    frame = inspect.currentframe()
+    while frame and not isinstance(frame.f_locals.get("run_config"), sdk.RunConfig):
+        frame = frame.f_back if frame.f_globals.get("__package__") != "asyncio" else None
+    model = frame.f_locals["run_config"].model if frame else None
+    if model is not None and not isinstance(model, FittedModel):
+        raise MidfoldError(
+            "RunConfig(model=...) replaces the agent's model, and Midfold with it. Choose the "
+            "model on the agent instead: midfold.wrap(agent.clone(model=...))."
+        )
+
+
+def find_recall(call: Json) -> Recall:
     if call["previous_response_id"] or call["conversation_id"]:
         raise MidfoldError(
             "With previous_response_id or conversation_id the provider keeps the history, so "
@@ -192,7 +214,7 @@ def find_conversation(call: Json) -> Conversation:
         )
     for tool in call["tools"]:
         if isinstance(tool, Recall):
-            return tool.conversation
+            return tool
     raise MidfoldError("This model belongs to a wrapped agent. Wrap each agent that uses it.")
 
 
@@ -204,7 +226,9 @@ def read_request(call: Json) -> Request:
     ]
     if (output := call["output_schema"]) and not output.is_plain_text():
         tools.append(output.json_schema())
-    items = cast(list[Json], sdk.ItemHelpers.input_to_new_input_list(call["input"]))
+    items = call["input"]  # These are the engine's own format, and it reads only the new ones.
+    if isinstance(items, str):
+        items = [{"content": items, "role": "user"}]
     return Request(items, tools, call["system_instructions"])
 
 
@@ -213,11 +237,9 @@ def read_tool(tool: sdk.Tool) -> Json:
     return tool_schema(tool.name, getattr(tool, "description", None), parameters)
 
 
-def input_tokens(response: Any) -> int | None:
-    # A provider that ran tools itself bills several passes, which says nothing of one.
-    if response.usage is None or any(item.type in HOSTED_CALLS for item in response.output):
-        return None
-    return int(response.usage.input_tokens)
+def write_view(view: View, call: Json) -> list[Any]:
+    """Models that take no cache options refuse marks, too."""
+    return view.with_cache_marks() if call["model_settings"].prompt_cache_options else view.messages
 
 
 async def until_output(stream: AsyncIterator[Any]) -> list[Any]:

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from midfold.agent.answer import Answer
-from midfold.cli import conversation
+from midfold.analyst.answer import Answer
+from midfold.cli import conversation, scope
 from midfold.cli.display import resume_hint, take_turn
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, print_json
@@ -19,6 +19,11 @@ app = new_app()
 def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION")],
     paths: conversation.Paths = None,
+    baseline: scope.Baseline = None,
+    where: scope.Where = None,
+    baseline_where: scope.BaselineWhere = None,
+    since: scope.Since = None,
+    until: scope.Until = None,
     session: conversation.SessionOption = None,
     model: conversation.ModelOption = None,
     base_url: conversation.BaseUrlOption = None,
@@ -34,7 +39,8 @@ def ask(
     """
     if not question.strip():
         raise typer.BadParameter("It is empty.", param_hint="QUESTION")
-    with conversation.open_analyst(paths, session, model, base_url, window, no_memory) as analyst:
+    asked = scope.Scope(paths, baseline, where, baseline_where, since, until)
+    with conversation.open_analyst(asked, session, model, base_url, window, no_memory) as analyst:
         try:
             answer = asyncio.run(take_turn(analyst, question, quiet_answer=as_json))
         except KeyboardInterrupt:
@@ -52,6 +58,7 @@ def _document(answer: Answer, session: str) -> dict[str, Any]:
         "answer": answer.text,
         "citations": answer.citations,
         "unverified": answer.unverified,
+        "cut_off": answer.cut_off,
         "session": session,
         "usage": {
             **asdict(sum(subagents.values(), answer.usage)),

@@ -17,9 +17,10 @@ from midfold.errors import MidfoldError
 from midfold.traces.wording import counted, quote
 
 if TYPE_CHECKING:
-    from midfold.agent.subagents.labelling import Labelling
+    from midfold.analyst.subagents.discovery import Discovery
+    from midfold.analyst.subagents.labelling import Labelling
 
-SHOWN_VALUES = 10
+SHOWN_VALUES = 15
 
 app = new_app()
 
@@ -33,9 +34,13 @@ def augment(
     where: Annotated[str, Option(metavar="SQL", help="A condition that selects spans.")] = "",
     per: Annotated[Literal["span", "trace"], Option(help="What gets a label.")] = "span",
     read: Annotated[
-        Literal["all", "input", "output"], Option(help="What the model reads.")
+        Literal["all", "input", "output", "request"],
+        Option(help="What the model reads. A request is the user's own words."),
     ] = "all",
     choices: Annotated[str, Option(metavar="A,B,...", help="The label is one of these.")] = "",
+    discover: Annotated[
+        bool, Option("--discover", help="Find the choices in a sample, then label all.")
+    ] = False,
     score: Annotated[int, Option(metavar="N", help="The label is a score from 1 to N.")] = 0,
     variations: Annotated[int, Option(metavar="N", help="Write N variations of each.")] = 0,
     export: Annotated[
@@ -50,20 +55,20 @@ def augment(
 ) -> None:
     """Have a model label stored spans, into the SQL table `annotations`. Run it again to resume.
 
-    Without --choices, --score or --variations, the label is a short text.
+    Without --choices, --discover, --score or --variations, the label is a short text.
 
     \b
     midfold augment tone "How does the reply sound?" --choices kind,curt --where "kind = 'llm'"
     midfold augment cause "Why did it fail?" --per trace --where is_error
+    midfold augment topic "What does the user want?" --discover --per trace --read request
     midfold augment tone --export tone.csv
     """
-    from midfold.agent.masking import masked_store
-    from midfold.agent.models import open_model
-    from midfold.agent.subagents import export as exporting
-    from midfold.agent.subagents.items import Scope
-    from midfold.agent.subagents.labelling import Labelling, NameTaken, check_name
-    from midfold.agent.subagents.questions import Question, split_choices
-    from midfold.agent.subagents.reader import Reader
+    from midfold.analyst.subagents import export as exporting
+    from midfold.analyst.subagents.discovery import Discovery
+    from midfold.analyst.subagents.items import ItemSelection
+    from midfold.analyst.subagents.labelling import Labelling, NameTaken, check_name
+    from midfold.analyst.subagents.questions import Question, split_choices
+    from midfold.models import open_model
     from midfold.traces.store import open_spans
 
     if export and (export.suffix.lower() not in exporting.FORMATS or not export.parent.is_dir()):
@@ -72,6 +77,10 @@ def augment(
         )
     if instruction is None and not export:
         raise typer.BadParameter("Give an instruction, or --export.", param_hint="INSTRUCTION")
+    if discover and (choices or score or variations):
+        raise typer.BadParameter(
+            "It takes the place of --choices, --score and --variations.", param_hint="--discover"
+        )
     result: dict[str, Any] = {"name": name}
     with open_spans() as spans:
         if instruction is not None:
@@ -80,12 +89,15 @@ def augment(
                 question = Question(instruction, split_choices(choices), score, variations)
             except MidfoldError as error:
                 raise typer.BadParameter(str(error)) from None
-            scope = Scope(where, per, read)
-            scope.check(spans)  # before the model is loaded, which takes far longer
+            selection = ItemSelection(where, per, read)
+            selection.check(spans)  # before the model is loaded, which takes far longer
             with open_model(model, base_url, window, progress=err) as opened:
-                store = masked_store(spans) if opened.is_hosted else spans
+                if discover:
+                    found = Discovery(name, instruction, selection, spans, opened)
+                    result["categories"] = named = _categories(found, replace, dry_run)
+                    question = Question(instruction, named)
                 try:
-                    job = Labelling(name, scope, store, Reader(opened, question), replace=replace)
+                    job = Labelling(name, question, selection, spans, opened, replace=replace)
                 except NameTaken as error:
                     raise MidfoldError(f"{error} Or overwrite it with --replace.") from None
                 result |= _run(job, dry_run, as_json)
@@ -96,17 +108,26 @@ def augment(
         print_json(result)
 
 
+def _categories(discovery: "Discovery", replace: bool, dry_run: bool) -> tuple[str, ...]:
+    """A dry run asks no model, so it estimates as for short texts."""
+    named = () if replace else discovery.stored()
+    if not (named or dry_run):
+        named = asyncio.run(discovery.categories())
+    if named:
+        err.print(printable(f"Categories: {', '.join(named)}."), soft_wrap=True)
+    return named
+
+
 def _run(job: "Labelling", dry_run: bool, as_json: bool) -> dict[str, Any]:
-    model, estimate, unit = job.reader.model, job.estimate, job.scope.unit
+    model, estimate, unit = job.reader.model, job.estimate, job.selection.unit
     plan = f"{counted(len(job.items), unit)} selected, {job.resumed:,} labelled already."
     console = out if dry_run and not as_json else err
     console.print(printable(f"{plan} {estimate.describe(model)}"), soft_wrap=True)
     if not dry_run:
         _label(job)
-    counts = Counter(job.values.values())
     if not dry_run and not as_json:
         out.print(job.coverage("Labelled"), soft_wrap=True)
-        for value, count in counts.most_common(SHOWN_VALUES):
+        for value, count in Counter(job.values.values()).most_common(SHOWN_VALUES):
             out.print(f"{count:>7,}  {quote(value)}", soft_wrap=True)
     return {
         "selected": len(job.items),
@@ -120,9 +141,9 @@ def _run(job: "Labelling", dry_run: bool, as_json: bool) -> dict[str, Any]:
 
 
 def _label(job: "Labelling") -> None:
-    from midfold.agent.subagents.limits import Allowance
+    from midfold.analyst.limits import subagent_workers
 
-    workers = Allowance.of(job.reader.model).workers
+    workers = subagent_workers(job.reader.model)
     columns = ("Labelling", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
         task = bar.add_task("", total=len(job.items), completed=job.resumed)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from midfold.cli import conversation
+from midfold.cli import conversation, scope
 from midfold.cli.display import resume_hint, take_turn
 from midfold.cli.main import new_app
 from midfold.cli.output import err, out, printable, warn
@@ -18,7 +18,7 @@ from midfold.errors import MidfoldError
 from midfold.traces.wording import counted
 
 if TYPE_CHECKING:
-    from midfold.agent.analyst import Analyst
+    from midfold.analyst.analyst import Analyst
 
 HELP = """\
 /context        what is in the window, what was folded, and why
@@ -34,6 +34,11 @@ app = new_app()
 @app.command()
 def chat(
     paths: conversation.Paths = None,
+    baseline: scope.Baseline = None,
+    where: scope.Where = None,
+    baseline_where: scope.BaselineWhere = None,
+    since: scope.Since = None,
+    until: scope.Until = None,
     session: conversation.SessionOption = None,
     model: conversation.ModelOption = None,
     base_url: conversation.BaseUrlOption = None,
@@ -41,9 +46,10 @@ def chat(
     no_memory: conversation.NoMemoryFlag = False,
 ) -> None:
     """Hold a conversation about traces. It is saved as it goes, and --session resumes it."""
-    if "-" in (paths or ()):
+    if "-" in (*(paths or ()), *(baseline or ())):
         raise typer.BadParameter("stdin is for questions. Run `midfold import -` first.")
-    with conversation.open_analyst(paths, session, model, base_url, window, no_memory) as analyst:
+    asked = scope.Scope(paths, baseline, where, baseline_where, since, until)
+    with conversation.open_analyst(asked, session, model, base_url, window, no_memory) as analyst:
         _greet(analyst)
         try:
             failures = _converse(analyst)

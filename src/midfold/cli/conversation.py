@@ -8,9 +8,10 @@ import typer
 
 from midfold import home
 from midfold.cli.output import err, warn
+from midfold.cli.scope import Scope
 
 if TYPE_CHECKING:
-    from midfold.agent.analyst import Analyst
+    from midfold.analyst.analyst import Analyst
 
 
 def _check_model(spec: str | None) -> str | None:
@@ -54,7 +55,7 @@ NoMemoryFlag = Annotated[
 
 @contextmanager
 def open_analyst(
-    paths: list[str] | None,
+    scope: Scope,
     session: str | None,
     model: str | None,
     base_url: str | None,
@@ -62,24 +63,29 @@ def open_analyst(
     no_memory: bool,
 ) -> Iterator["Analyst"]:
     """A bad name or path is reported before the model is loaded, which takes far longer."""
-    from midfold.agent.analyst import Analyst, Workspace
-    from midfold.agent.conversations import Conversations
-    from midfold.agent.models import open_model
-    from midfold.cli.import_ import progress_bar
+    from midfold.analyst.analyst import Analyst, Workspace
+    from midfold.analyst.conversations import Conversations
     from midfold.memory.settings import open_memory
+    from midfold.models import open_model
     from midfold.store import open_database
-    from midfold.traces.importing import import_paths
+    from midfold.traces.analysis.changes.scope import Groups, choose_again
     from midfold.traces.store import open_spans
 
     with ExitStack() as stack:
         spans = stack.enter_context(open_spans())
         database = stack.enter_context(closing(open_database(home.store_location())))
-        trace_ids = None
-        if paths:
-            with progress_bar() as progress:
-                trace_ids = import_paths(spans, paths, warn, progress).trace_ids
-        elif not spans.totals().spans:
+        choice = scope.imported(spans)
+        if not spans.totals().spans:
             warn("No traces are stored yet. Name a trace file, or run `midfold import PATH`.")
-        conversation = Conversations(database).open(session, trace_ids, remembers=not no_memory)
+        conversations = Conversations(database)
+        conversation = conversations.open(session, choice.trace_ids, remembers=not no_memory)
+        if not scope.only_adds_traces:
+            earlier = Groups(*map(_as_set, (conversation.trace_ids, conversation.baseline_ids)))
+            groups = choose_again(spans, choice, earlier)
+            conversations.regroup(conversation.name, groups.trace_ids, groups.baseline_ids)
         opened = stack.enter_context(open_model(model, base_url, window, progress=err))
         yield Analyst(Workspace(opened, spans, database, open_memory(database)), conversation.name)
+
+
+def _as_set(trace_ids: tuple[str, ...] | None) -> set[str] | None:
+    return None if trace_ids is None else set(trace_ids)

@@ -12,16 +12,17 @@ from midfold.cli import conversation, scan_report
 from midfold.cli.display import take_turn
 from midfold.cli.main import new_app
 from midfold.cli.output import err, out
-from midfold.context.tokens import estimate
 from midfold.store import open_database
+from midfold.text.tokens import estimate
 from midfold.traces import synthetic
 from midfold.traces.analysis import Survey
 from midfold.traces.span import Span
 from midfold.traces.store import open_spans
-from midfold.traces.store.base import Selection, SpanStore
+from midfold.traces.store.base import Selection
+from midfold.traces.store.span_store import SpanStore
 
 if TYPE_CHECKING:
-    from midfold.agent.analyst import Analyst
+    from midfold.analyst.analyst import Analyst
 
 SEED, TRACES = 7, 280
 WINDOW = 2_048  # Small, so that it fills within a few questions.
@@ -50,8 +51,8 @@ def demo(
         spans.add(synthetic.generate(SEED, TRACES).spans(), source="demo")
         _print_overview(spans, window or WINDOW)
 
-        from midfold.agent.analyst import Analyst, Workspace
-        from midfold.agent.models import open_model
+        from midfold.analyst.analyst import Analyst, Workspace
+        from midfold.models import open_model
 
         with (
             closing(open_database(None)) as database,

@@ -1,4 +1,4 @@
-"""`midfold import`: traces from files, folders, stdin or a trace server."""
+"""`midfold import`: traces and logs from files, folders, stdin or a trace server."""
 
 import re
 import time
@@ -11,9 +11,9 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColu
 
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, err, out, print_json, warn
+from midfold.files.problems import MALFORMED, explain
 from midfold.traces import importing
-from midfold.traces.pull.query import EVERYTHING, Query
-from midfold.traces.readers.problems import MALFORMED, explain
+from midfold.traces.pull.options import EVERYTHING, PullOptions
 from midfold.traces.readers.times import SECOND, instant
 from midfold.traces.store import open_spans
 from midfold.traces.wording import counted
@@ -25,9 +25,9 @@ app = new_app()
 
 def time_named(text: str) -> int:
     """An age, such as 12h, or a date, as nanoseconds since 1970."""
-    if age := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", text.strip()):
-        return max(0, time.time_ns() - int(float(age[1]) * SECONDS[age[2]] * SECOND))
-    advice = "Give an age such as 90m, 12h or 30d, or a date such as 2026-01-31."
+    if age := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw]|min)", text.strip()):
+        return max(0, time.time_ns() - int(float(age[1]) * SECONDS[age[2][0]] * SECOND))
+    advice = "Give an age such as 90min, 12h or 30d, or a date such as 2026-01-31."
     try:
         moment = None if re.fullmatch(r"\d{1,8}", text) else instant(text)
     except MALFORMED as error:
@@ -68,12 +68,12 @@ def import_(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Import traces. The format is detected, and spans that are already stored are not added."""
-    query = Query(since, until, only, dict(map(header_named, headers or ())))
-    check_usage(paths, query)
+    """Import traces and logs. The format is detected, and nothing is stored twice."""
+    options = PullOptions(since, until, only, dict(map(header_named, headers or ())))
+    check_usage(paths, options)
     try:
         with open_spans() as store, progress_bar() as progress:
-            report = importing.import_paths(store, paths, warn, progress, query)
+            report = importing.import_paths(store, paths, warn, progress, options)
     except importing.NothingImported as failure:
         if as_json:
             print_json(failure.report.counts())
@@ -90,10 +90,10 @@ def header_named(text: str) -> tuple[str, str]:
     raise typer.BadParameter("Write it as 'NAME: VALUE'.", param_hint="--header")
 
 
-def check_usage(paths: list[str], query: Query) -> None:
-    if query != EVERYTHING and not any(map(importing.is_url, paths)):
+def check_usage(paths: list[str], options: PullOptions) -> None:
+    if options != EVERYTHING and not any(map(importing.is_url, paths)):
         raise typer.BadParameter("--since, --until, --project and --header are for URLs only.")
-    since_ns, until_ns = query.bounds()
+    since_ns, until_ns = options.bounds()
     if since_ns >= until_ns:
         raise typer.BadParameter("It must be before --until, or before now.", param_hint="--since")
 
@@ -108,12 +108,14 @@ def progress_bar() -> Iterator[importing.Progress]:
 
 
 def summary(report: importing.ImportReport) -> str:
-    sentences = ["Nothing new."]
+    sentences = [] if report.logs else ["Nothing new."]
     if report.spans:
         spans, traces = counted(report.spans, "span"), counted(report.traces, "trace")
         sentences = [f"Imported {spans} in {traces}, with {counted(report.errors, 'error')}."]
-    if report.duplicates:
-        sentences.append(f"Left out {counted(report.duplicates, 'duplicate')}.")
+    if report.logs:
+        sentences.append(f"Imported {counted(report.logs, 'log record')}.")
+    if duplicates := report.duplicates + report.duplicate_logs:
+        sentences.append(f"Left out {counted(duplicates, 'duplicate')}.")
     if report.skipped:
         sentences.append(f"Skipped {report.skipped:,} (files, lines or records).")
     return " ".join(sentences)

@@ -12,13 +12,14 @@ from rich.text import Text
 
 from midfold import home
 from midfold.cli.main import new_app
-from midfold.cli.output import JsonFlag, err, out, print_json, printable, warn
+from midfold.cli.memory_records import read_entries
+from midfold.cli.output import JsonFlag, err, out, print_json, printable
+from midfold.context.names import is_name
+from midfold.context.repository import LogRepository
 from midfold.errors import MidfoldError
 from midfold.memory import Entry
 from midfold.memory.entry import excerpt
-from midfold.memory.exchange import read_entries
 from midfold.memory.settings import open_memory
-from midfold.memory.shelves import conversations_quoting, scopes_holding
 from midfold.store import open_database
 
 SHOWN_CHARACTERS = 400
@@ -108,16 +109,16 @@ def forget(
     scope: Scope = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Erase an entry or a whole conversation, for good."""
+    """Erase an entry and all that repeats it, or a whole conversation, for good."""
     if (id is None) == (conversation is None):
         raise typer.BadParameter("Give an entry's id, or --conversation NAME.")
-    count = forget_entry(id, scope) if id is not None else forget_whole(conversation or "", scope)
+    count = forget_one(id, scope) if id is not None else forget_whole(conversation or "", scope)
     if as_json:
         print_json({"forgotten": count})
     else:
-        what = (
-            f"the conversation {conversation!r}, with {entries_of(count)}" if conversation else id
-        )
+        what = f"the conversation {conversation!r}, with {entries_of(count)}"
+        if id is not None:
+            what = f"{id}, and {entries_of(count - 1)} that said the same" if count > 1 else id
         out.print(printable(f"Forgot {what}."), soft_wrap=True)
 
 
@@ -132,7 +133,7 @@ def export(
         if file is None or str(file) == "-":
             sys.stdout.writelines(lines)
         else:
-            with file.open("w", encoding="ascii") as target:
+            with home.private_file(file).open("w", encoding="ascii") as target:
                 target.writelines(lines)
 
 
@@ -143,8 +144,8 @@ def import_(
     as_json: JsonFlag = False,
 ) -> None:
     """Add exported entries to a scope. Duplicates merge."""
-    data = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
-    with open_memory(scope=scope) as memory:
+    data = sys.stdin.buffer if str(file) == "-" else file.open("rb")
+    with data, open_memory(scope=scope) as memory:
         entries = read_entries(data, memory.scope)
         added = memory.restore(entries)
     if as_json:
@@ -153,32 +154,30 @@ def import_(
         out.print(f"Imported {entries_of(added)}; {len(entries) - added:,} already known.")
 
 
-def forget_entry(id: str, scope: str | None) -> int:
+def forget_one(id: str, scope: str | None) -> int:
+    from midfold.analyst.forgetting import forget_entry
+
     with closing(open_database(home.store_location())) as database:
         memory = open_memory(database, scope)
-        entry = memory.get(id)
-        if entry is None:
+        if memory.get(id) is None:
             raise MidfoldError(
                 f"No entry has the id {id!r} in the scope {memory.scope!r}. "
                 "`midfold memory search` shows ids; a conversation takes --conversation NAME."
             )
-        count = memory.forget(id)
-        holders = {entry.conversation or "", *conversations_quoting(database, id)} - {""}
-    for name in sorted(holders):
-        warn(f"The conversation {name!r} still holds its words. --conversation forgets that too.")
-    return count
+        return forget_entry(database, memory, id)
 
 
 def forget_whole(name: str, scope: str | None) -> int:
-    from midfold.agent.conversations import Conversations
-    from midfold.agent.forgetting import forget_conversation
+    from midfold.analyst.conversations import Conversations
+    from midfold.analyst.forgetting import forget_conversation
 
     with closing(open_database(home.store_location())) as database:
         memory = open_memory(database, scope)
-        if not memory.entries(conversation=name, limit=1):
-            if scopes_holding(database, name):  # The saved conversation is another scope's.
-                raise MidfoldError(f"The scope {memory.scope!r} holds nothing from {name!r}.")
-            Conversations(database).get(name)  # It raises for an unknown name.
+        is_known = memory.entries(conversation=name, limit=1) or (
+            is_name(name) and LogRepository(database, memory.scope, memory.holds).history(name)
+        )
+        if not is_known:
+            Conversations(database, memory.scope).get(name)  # It raises for an unknown name.
         return forget_conversation(database, memory, name)
 
 

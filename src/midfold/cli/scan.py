@@ -6,15 +6,18 @@ from typing import Annotated, Any
 
 import typer
 
-from midfold.cli import scan_report
+from midfold.cli import runs_report, scan_report, scope
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, print_json, warn
 from midfold.memory.settings import open_memory
 from midfold.traces.analysis import Finding, Survey
+from midfold.traces.analysis.changes import sentences
+from midfold.traces.analysis.changes.diagnosis import Diagnosis
+from midfold.traces.analysis.changes.scope import choose
 from midfold.traces.analysis.compare import Comparison, choose_and_compare, slow_against_fast
-from midfold.traces.analysis.survey import collector_paused
+from midfold.traces.analysis.overview import MAX_SURVEYED_SPANS
+from midfold.traces.analysis.survey import MAX_SPANS, collector_paused
 from midfold.traces.store import open_spans
-from midfold.traces.store.base import SpanStore
 
 app = new_app()
 
@@ -25,6 +28,11 @@ def scan(
         list[str] | None,
         typer.Argument(metavar="[PATH...]", help="Import these, and scan only their traces."),
     ] = None,
+    baseline: scope.Baseline = None,
+    where: scope.Where = None,
+    baseline_where: scope.BaselineWhere = None,
+    since: scope.Since = None,
+    until: scope.Until = None,
     compare: Annotated[
         list[str] | None,
         typer.Option(
@@ -34,44 +42,55 @@ def scan(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find errors, retry storms, loops, N+1 calls and outliers, and sum up time and cost."""
+    """Find what changed and which service is to blame, and errors, loops, waste and cost.
+
+    \b
+    midfold scan incident/ --baseline healthy/
+    midfold scan --where "resource LIKE '%v2.4%'" --since 2h
+    """
     if compare and len(compare) > 2:
         raise typer.BadParameter("Give one trace or two.", param_hint="--compare")
     with open_spans() as everything:
-        store = imported(everything, paths) if paths else everything
+        asked = scope.Scope(paths, baseline, where, baseline_where, since, until)
+        store, other = choose(everything, asked.imported(everything)).stores(everything)
         with collector_paused():
             if compare:
                 report_comparison(choose_and_compare(store, compare), as_json)
             else:
-                report_survey(Survey(store), as_json)
+                # With a baseline the comparison is the point, and findings must not delay it.
+                max_spans = MAX_SURVEYED_SPANS if other else MAX_SPANS
+                report_survey(survey := Survey(store, max_spans, other), as_json)
+                if survey.failure:
+                    warn(survey.failure)
             gc.freeze()  # The process is about to end: collecting the trees would only delay that.
-
-
-def imported(store: SpanStore, paths: list[str]) -> SpanStore:
-    from midfold.cli.import_ import progress_bar
-    from midfold.traces.importing import import_paths
-
-    with progress_bar() as progress:
-        return store.within(import_paths(store, paths, warn, progress).trace_ids)
 
 
 def report_survey(survey: Survey, as_json: bool) -> None:
     if not survey.forest:
         warn("There are no traces yet. Give a file, as in `midfold scan traces.json`.")
     elif survey.caveat:
-        warn(survey.caveat)
+        warn(survey.caveat + " That limits the findings, not the suspects." * bool(survey.baseline))
+    if survey.runs.caveat:
+        warn(survey.runs.caveat)
     marks = seen_before(survey.findings)
     if as_json:
         findings = [vars(each) | {"seen": marks.get(each.signature)} for each in survey.findings]
         time = [_flat(row) for row in survey.time]
-        print_json({"findings": findings, "time": time, "models": list(map(vars, survey.usage))})
+        report = {"findings": findings, "time": time, "models": list(map(vars, survey.usage))}
+        report |= runs_report.runs_as_json(survey.runs)
+        services = list(map(asdict, survey.edges))
+        print_json(_changes(survey.diagnosis) | report | {"service_map": services})
     elif survey.forest:
+        if survey.diagnosis:
+            scan_report.print_suspects(survey.diagnosis)
         scan_report.print_findings(survey, marks)
+        scan_report.print_service_map(survey.edges, is_compared=bool(survey.diagnosis))
         scan_report.print_time(survey.time)
         comparison = slow_against_fast(survey)
-        if comparison and comparison.is_striking:
+        if comparison and comparison.is_striking and not survey.diagnosis:
             scan_report.print_comparison(comparison, rows=5)
         scan_report.print_usage(survey.usage)
+        runs_report.print_runs(survey.runs)
 
 
 def report_comparison(comparison: Comparison, as_json: bool) -> None:
@@ -89,6 +108,31 @@ def seen_before(findings: list[Finding]) -> dict[str, str]:
     with open_memory() as memory:
         known = memory.seen([finding.signature for finding in findings])
     return {signature: entry.mark for signature, entry in known.items()}
+
+
+def _changes(diagnosis: Diagnosis | None) -> dict[str, Any]:
+    if diagnosis is None:
+        return {"suspects": [], "compared": None}
+    suspects = [
+        {
+            "service": suspect.service or None,
+            "title": sentences.title(suspect),
+            "span_ids": suspect.span_ids,
+            "changes": [
+                {
+                    "kind": change.kind,
+                    "title": sentences.sentence(change, suspect.service),
+                    "statistic": change.statistic,
+                    "before": vars(change.before),
+                    "after": vars(change.after),
+                }
+                for change in suspect.changes
+            ],
+        }
+        for suspect in diagnosis.suspects
+    ]
+    sides = {"before": asdict(diagnosis.before), "after": asdict(diagnosis.after)}
+    return {"suspects": suspects, "compared": {"onset_ns": diagnosis.onset_ns, **sides}}
 
 
 def _flat(row: Any) -> dict[str, Any]:

@@ -11,12 +11,13 @@ from rich.table import Table
 from rich.text import Text
 
 from midfold import home
-from midfold.agent import events
-from midfold.agent.conversations import Conversation, Conversations
+from midfold.analyst import events
+from midfold.analyst.conversations import Conversations, SavedConversation
 from midfold.cli.display import print_answer, step_line
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, err, out, print_json, printable
 from midfold.store import open_database
+from midfold.text.lines import one_line
 
 app = new_app()
 
@@ -31,7 +32,7 @@ def sessions(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List the saved conversations, or read one. NAME/1 is that of its first subagent."""
+    """List the saved conversations of $MIDFOLD_SCOPE, or read one. NAME/1 is a subagent's."""
     if delete and name is None:
         raise typer.BadParameter("Give the name of the conversation.", param_hint="--delete")
     with closing(open_database(home.store_location())) as database:
@@ -41,13 +42,10 @@ def sessions(
         elif name is None:
             _print_list(conversations.all())
         elif delete:
-            from midfold.agent.forgetting import forget_conversation
-            from midfold.agent.remembering import check_scope
+            from midfold.analyst.forgetting import forget_conversation
             from midfold.memory.settings import open_memory
 
-            memory = open_memory(database)
-            check_scope(database, memory, conversations.get(name).name)
-            forget_conversation(database, memory, name)
+            forget_conversation(database, open_memory(database), conversations.get(name).name)
             err.print(f"Deleted {name!r}.")
         elif as_json:
             print_json(_whole(conversations, conversations.get(name)))
@@ -55,7 +53,7 @@ def sessions(
             _print_turns(conversations, conversations.get(name))
 
 
-def _summary(conversation: Conversation) -> dict[str, Any]:
+def _summary(conversation: SavedConversation) -> dict[str, Any]:
     return {
         "name": conversation.name,
         "title": conversation.title,
@@ -64,8 +62,8 @@ def _summary(conversation: Conversation) -> dict[str, Any]:
     }
 
 
-def _whole(conversations: Conversations, conversation: Conversation) -> dict[str, Any]:
-    from midfold.agent.transcript import openai_messages
+def _whole(conversations: Conversations, conversation: SavedConversation) -> dict[str, Any]:
+    from midfold.analyst.transcript import openai_messages
 
     turns = [
         {
@@ -79,7 +77,7 @@ def _whole(conversations: Conversations, conversation: Conversation) -> dict[str
     return {**_summary(conversation), "turns": turns, "messages": messages}
 
 
-def _print_list(conversations: list[Conversation]) -> None:
+def _print_list(conversations: list[SavedConversation]) -> None:
     if not conversations:
         err.print("No conversations are saved yet. Start one with `midfold chat PATH`.")
         return
@@ -89,14 +87,13 @@ def _print_list(conversations: list[Conversation]) -> None:
     table.add_column("Last used", no_wrap=True)
     table.add_column("First question")
     for each in conversations:
-        title = Text(printable(" ".join(each.title.split())))
-        title.truncate(70, overflow="ellipsis")
+        title = Text(printable(one_line(each.title, 70)))
         when = f"{datetime.fromtimestamp(each.updated):%Y-%m-%d %H:%M}"
         table.add_row(Text(each.name), str(each.turns), when, title)
     out.print(table)
 
 
-def _print_turns(conversations: Conversations, conversation: Conversation) -> None:
+def _print_turns(conversations: Conversations, conversation: SavedConversation) -> None:
     for turn in conversations.turns(conversation.name):
         out.print(printable(f"› {turn.question}"), style="bold", soft_wrap=True)
         for line in filter(None, (step_line(events.from_json(each)) for each in turn.events)):

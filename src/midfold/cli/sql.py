@@ -1,4 +1,4 @@
-"""`midfold sql`: one SELECT over the spans."""
+"""`midfold sql`: one SELECT over the spans and logs."""
 
 import json
 import sys
@@ -11,7 +11,8 @@ from rich.text import Text
 
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, out, print_json, printable, warn
-from midfold.traces.readers import streams
+from midfold.files.text import decode
+from midfold.text.lines import clip
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import Table
 
@@ -26,14 +27,14 @@ def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="The SELECT, or - for stdin.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Run one SELECT over the tables `spans` and `annotations`.
+    """Run one SELECT over the tables `spans`, `logs` and `annotations`.
 
     \b
     midfold sql "SELECT * FROM spans LIMIT 1"
     midfold sql "SELECT name, count(*) FROM spans WHERE is_error GROUP BY name"
     """
     if query == "-":
-        query = streams.decode(streams.counted(sys.stdin.buffer)).read()
+        query = decode(sys.stdin.buffer).read()
     with open_spans() as store:
         result = store.query(query, max_rows=None if as_json else SHOWN_ROWS)
     if as_json:
@@ -87,6 +88,4 @@ def cell(value: Any) -> Text:
     if value is None:
         return Text("NULL", style="dim")
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if len(text) > SHOWN_CHARACTERS:
-        text = text[: SHOWN_CHARACTERS - 1] + "…"
-    return Text(printable(text).replace("\n", "\\n"))
+    return Text(printable(clip(text, SHOWN_CHARACTERS)).replace("\n", "\\n"))

@@ -9,6 +9,10 @@ from midfold.evals.matching import mentions
 from midfold.evals.probes import Probe
 from midfold.formats.message import Call, Message
 
+# In a user's probe, any word could be a made-up answer, so the model is given a way to refuse.
+NEVER_SAID = "NEVER_SAID"
+HOW_TO_REFUSE = f"If you are asked for something that never came up, reply {NEVER_SAID}."
+_VALUE = re.compile(r"[A-Za-z]-?\d|\d{3}")
 _DOES_NOT_KNOW = re.compile(
     r"(?:\b(?:never|not|no|cannot|unable)|n['’]t)\b[^,.:;]{0,40}?"
     r"\b(?:said|say|mention|stated|c[ao]me up|discuss|g[ai]ve|told|tell|provide|specif|record|"
@@ -22,9 +26,11 @@ def is_right(probe: Probe, reply: Message) -> bool:
         return any(_is_expected_call(probe, call) for call in reply.calls)
     if _names_a_rival(probe, reply.text):
         return False
-    if not probe.expected:
-        return bool(_DOES_NOT_KNOW.search(reply.text))
-    return all(mentions(reply.text, value) for value in probe.expected)
+    if probe.expected:
+        return all(mentions(reply.text, value) for value in probe.expected)
+    if probe.language:  # The suite asks for ids and codes, which look alike in any language.
+        return bool(reply.text.strip()) and not _VALUE.search(reply.text)
+    return NEVER_SAID in reply.text or bool(_DOES_NOT_KNOW.search(reply.text))
 
 
 def _names_a_rival(probe: Probe, text: str) -> bool:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from midfold.context.recall import RECALL_TOOL
+from midfold.context.retrieval.recall import RECALL_TOOL
 from midfold.evals.probes import Json
 from midfold.formats.message import Call
 
@@ -38,9 +38,9 @@ def leaves(value: Any) -> Iterator[str]:
             yield str(value)
 
 
-def exchange(format: str, call: Call, result: str, number: int) -> list[Json]:
-    """A call and its result, as messages. The id is ours, so that cached replies are found."""
-    call_id, arguments = f"recall_{number}", arguments_of(call)
+def exchange(format: str, call: Call, result: str) -> list[Json]:
+    """A call and its result, as messages."""
+    call_id, arguments = call.id, arguments_of(call)
     function = {"name": call.name, "arguments": json.dumps(arguments, ensure_ascii=False)}
     match format:
         case "anthropic":

@@ -1,26 +1,30 @@
 """From settings to a report."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
 from midfold.errors import MidfoldError
-from midfold.evals.inputs import load_cases
+from midfold.evals.inputs import WRITE_PROBES, load_cases
+from midfold.evals.inputs.recordings import logged_messages
 from midfold.evals.outcomes import Outcome
-from midfold.evals.probes import Case
+from midfold.evals.probes import Json
 from midfold.evals.progress import show_progress
+from midfold.evals.replay.figures import Replay
+from midfold.evals.replay.meter import Meter
+from midfold.evals.replay.needs import needs_of
 from midfold.evals.report import Report
-from midfold.evals.reports.results import Results
 from midfold.evals.reports.scores import Scores
 from midfold.evals.run import run_probes
-from midfold.evals.strategies import DEFAULT_STRATEGIES, Choice, choose
+from midfold.evals.strategies import DEFAULT_STRATEGIES, Factory, choose
 from midfold.evals.suite import DEFAULT_TURNS, build_suite
-from midfold.evals.transcript import Transcript
+from midfold.evals.transcript import Case
 
 if TYPE_CHECKING:
     from midfold.evals.model import CachedModel
@@ -29,11 +33,14 @@ if TYPE_CHECKING:
 def evaluate(
     *files: str | os.PathLike[str],
     sessions: Sequence[str] = (),
+    conversations: Mapping[str, list[Json]] | None = None,
     strategies: Sequence[Any] = DEFAULT_STRATEGIES,
     budget: int = 4_000,
     turns: Sequence[int] | None = None,
     seed: int = 0,
     histories: int = 5,
+    wordings: str = "tuning",
+    languages: Sequence[str] = (),
     model: str | None = None,
     base_url: str | None = None,
     window: int | None = None,
@@ -41,21 +48,27 @@ def evaluate(
 ) -> Report:
     """Load N turns, test the next, and sweep N. The arguments are `midfold eval`'s options.
 
+    `conversations` are lists of messages, by name, to use beside those in `files`.
     A strategy is a name, `"module:function"`, a function of messages and a budget, or a policy.
     """
     if min(budget, histories, *(turns or ())) < 1:
         raise MidfoldError("The budget, the turns and the histories must each be at least 1.")
     if not model and (base_url or window):
         raise MidfoldError("A base URL or a window needs a model. Name one with --model.")
-    choices = choose(strategies, has_model=bool(model))
+    factories = choose(strategies, has_model=bool(model))
     sweep = sorted(set(turns)) if turns else None
-    if files or sessions:
-        cases = load_cases(list(map(Path, files)), sessions, sweep, for_model=bool(model))
-        source = _named([*(Path(file).name for file in files), *sessions])
+    given = {name: logged_messages(name) for name in sessions} | dict(conversations or {})
+    if files or given:
+        if wordings != "tuning" or languages:
+            raise MidfoldError("Wordings and languages belong to the built-in suite alone.")
+        cases = load_cases(list(map(Path, files)), given, sweep, bool(model))
+        source = _named([*(Path(file).name for file in files), *given])
     else:
-        cases = build_suite(sweep or DEFAULT_TURNS, seed, histories)
-        source = f"the built-in suite (seed {seed})"
-    scored = cases if model else _with_evidence(cases)
+        cases = build_suite(sweep or DEFAULT_TURNS, seed, histories, wordings, languages)
+        source = f"the built-in suite ({wordings} wordings, seed {seed})"
+    scored = [_scorable(case, bool(model)) for case in cases]
+    if not _probe_count(scored) and _probe_count(cases):
+        raise MidfoldError("These probes have no evidence to look for, so they need --model.")
     console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
     with ExitStack() as stack:
         answerer = None
@@ -63,46 +76,48 @@ def evaluate(
             from midfold.evals.model import open_cached_model  # Slow to import.
 
             answerer = stack.enter_context(open_cached_model(model, base_url, window, console))
-            _check_room(answerer, budget)
-        total = len(choices) * _probe_count(scored)
-        outcomes = list(show_progress(_run(scored, choices, budget, answerer), total, console))
-    scores = tuple(
-        Scores(choice.name, tuple(o for o in outcomes if o.strategy == choice.name))
-        for choice in choices
+            if budget > answerer.room:
+                raise MidfoldError(
+                    f"A budget of {budget:,} tokens is more than the {answerer.room:,} that "
+                    f"{answerer.opened.name} can read. Lower --budget, or raise --window."
+                )
+        replays = {name: Replay() for name in factories if any(case.measured for case in cases)}
+        runs = (run for case in scored for run in _run(case, factories, budget, answerer, replays))
+        done = list(show_progress(runs, len(factories) * _probe_count(scored), console))
+    by_strategy = ((name, tuple(o for by, o in done if by == name)) for name in factories)
+    scores = tuple(Scores(name, outcomes) for name, outcomes in by_strategy if outcomes)
+    notes = tuple(_notes(scores[0].outcomes if scores else (), cases, bool(model), budget))
+    return Report(
+        source, budget, answerer.opened.name if answerer else None, scores, notes, replays
     )
-    notes = _notes(scores[0].outcomes, _probe_count(cases), budget)
-    model_name = answerer.opened.name if answerer else None
-    return Report(Results(source, budget, model_name, scores, tuple(notes)))
 
 
 def _run(
-    cases: list[Case], choices: list[Choice], budget: int, model: "CachedModel | None"
-) -> Iterator[Outcome]:
-    """Probes of one history follow each other, so that a model's prompt cache serves them."""
-    for case in (case for case in cases if case.probes):
-        transcript = Transcript(case.conversation)
-        for choice in choices:
-            strategy = choice.start(transcript, budget, model)
-            yield from run_probes(choice.name, strategy, case.probes, model)
+    case: Case,
+    factories: Mapping[str, Factory],
+    budget: int,
+    model: "CachedModel | None",
+    replays: Mapping[str, Replay],
+) -> Iterator[tuple[str, Outcome]]:
+    """A strategy's probes of one history follow each other, so that a prompt cache serves them."""
+    needs = dict(islice(needs_of(case.transcript).items(), case.measured)) if case.measured else {}
+    for name, start in factories.items() if needs or case.probes else ():
+        strategy = start(case.transcript, budget, model)
+        meter = Meter(strategy, needs, replays[name]) if needs else None
+        yield from ((name, outcome) for outcome in run_probes(strategy, case.probes, meter))
 
 
-def _with_evidence(cases: list[Case]) -> list[Case]:
-    scored = [replace(case, probes=tuple(p for p in case.probes if p.facts)) for case in cases]
-    if not _probe_count(scored):
-        raise MidfoldError("These probes have no evidence to look for, so they need --model.")
-    return scored
+def _scorable(case: Case, has_model: bool) -> Case:
+    probes = (probe for probe in case.probes if (probe.suits_model if has_model else probe.facts))
+    return replace(case, probes=tuple(probes))
 
 
-def _check_room(model: "CachedModel", budget: int) -> None:
-    if budget > model.room:
-        raise MidfoldError(
-            f"A budget of {budget:,} tokens is more than the {model.room:,} that "
-            f"{model.opened.name} can read. Lower --budget, or raise --window."
-        )
-
-
-def _notes(outcomes: Sequence[Outcome], probes: int, budget: int) -> Iterator[str]:
-    if left_out := probes - len(outcomes):
+def _notes(
+    outcomes: Sequence[Outcome], cases: list[Case], has_model: bool, budget: int
+) -> Iterator[str]:
+    if not outcomes:
+        yield f"No tool call uses a value from earlier, so there are no probes. {WRITE_PROBES}"
+    if not has_model and (left_out := _probe_count(cases) - len(outcomes)):
         yield f'Left out: {left_out} with no evidence, such as "never said", which need a model.'
     if fitting := sum(outcome.history_tokens <= budget for outcome in outcomes):
         advice = " Lower the budget to tell strategies apart." * (2 * fitting > len(outcomes))

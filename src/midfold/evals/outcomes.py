@@ -1,7 +1,7 @@
 """How each probe went, and the figures that sum a group of them up."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
@@ -28,7 +28,6 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    strategy: str
     conversation: str
     probe: Probe
     verdict: Verdict
@@ -61,8 +60,8 @@ class Tally:
             probes=len(outcomes),
             passed=len(passed),
             passed_without_recall=sum(not outcome.recalls for outcome in passed),
-            tokens=_mean(outcome.tokens for outcome in outcomes),
-            history_tokens=_mean(outcome.history_tokens for outcome in outcomes),
+            tokens=round(fmean(outcome.tokens for outcome in outcomes)),
+            history_tokens=round(fmean(outcome.history_tokens for outcome in outcomes)),
             cache_share=fmean(shares) if shares else None,
         )
 
@@ -84,7 +83,3 @@ def percent(score: float | None) -> str:
     if score is None:
         return "–"
     return f"{min(score, 99) if score < 100 else score:.0f}%"
-
-
-def _mean(counts: Iterable[int]) -> int:
-    return round(fmean(counts))

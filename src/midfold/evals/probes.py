@@ -1,19 +1,12 @@
-"""What is evaluated: conversations, and the probes that test what an agent still knows of them."""
+"""The probes that test what an agent still knows of a conversation."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import with_config
+
 Json = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Conversation:
-    name: str
-    messages: list[Json]
-    format: str = "openai"
-    system: str = ""  # Sent outside the messages, as Anthropic's is.
-    tools: tuple[Json, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -27,10 +20,11 @@ class Fact:
     reach: int = 0  # How many characters from the value those words may stand.
 
 
+@with_config(extra="forbid")
 @dataclass(frozen=True)
 class ExpectedCall:
     name: str
-    arguments: Json
+    arguments: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,6 +39,7 @@ class Probe:
     # Without a model, these decide. A probe with no facts can be scored only with a model.
     facts: tuple[Fact, ...] = ()
     outdated: Fact | None = None  # An agent that sees only this has no reason to search.
+    may_be_forgotten: bool = False  # A lifted rule does no harm if it is out of view too.
     prompts_search: bool = True  # Nothing prompts a search for a forgotten instruction.
     follow_up: str = ""  # What to search for once the first fact is in view.
 
@@ -52,6 +47,9 @@ class Probe:
     expected: tuple[str, ...] = ()
     call: ExpectedCall | None = None
     rivals: str = ""  # A pattern: an answer with a match that is not expected is wrong.
+    suits_model: bool = True
+
+    language: str = ""  # Of the suite's wordings.
 
     @property
     def depth(self) -> float | None:
@@ -67,9 +65,3 @@ class Probe:
             return values or "that it was never said"
         arguments = json.dumps(self.call.arguments, ensure_ascii=False)
         return f"{self.call.name}({arguments if self.call.arguments else values})"
-
-
-@dataclass(frozen=True)
-class Case:
-    conversation: Conversation
-    probes: tuple[Probe, ...]

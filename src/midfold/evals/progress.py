@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Iterator
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from midfold.evals.outcomes import Outcome
+T = TypeVar("T")
 
 SECONDS_BETWEEN_LINES = 30
 
 
-def show_progress(outcomes: Iterator[Outcome], total: int, console: Console) -> Iterator[Outcome]:
+def show_progress(outcomes: Iterator[T], total: int, console: Console) -> Iterator[T]:
     if console.is_terminal and not console.quiet:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(*columns, console=console, transient=True, speed_estimate_period=600) as bar:

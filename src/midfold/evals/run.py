@@ -4,72 +4,37 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
-from typing import TYPE_CHECKING
 
 from midfold.errors import BudgetTooSmall
 from midfold.evals.outcomes import Outcome
 from midfold.evals.probes import Json, Probe
+from midfold.evals.replay.meter import Meter
 from midfold.evals.strategies.base import Strategy
+from midfold.evals.transcript import shared_start
 from midfold.evals.trial import Trial
-
-if TYPE_CHECKING:
-    from midfold.evals.model import CachedModel
 
 
 def run_probes(
-    name: str, strategy: Strategy, probes: tuple[Probe, ...], model: "CachedModel | None"
+    strategy: Strategy, probes: tuple[Probe, ...], meter: Meter | None = None
 ) -> Iterator[Outcome]:
-    replay = _Replay(strategy)
+    """Before each probe, make the last requests that the agent had made. With a meter, all."""
+    transcript, done = strategy.transcript, 0
+    send = meter.send if meter else lambda loaded: strategy.replay(transcript.messages[:loaded])
+    previous: list[Json] | None = None
+    # The cache share is taken over the same requests for every strategy.
+    repeated, sent = (deque[int](maxlen=Strategy.replayed - 1) for _ in range(2))
     for probe in sorted(probes, key=lambda probe: probe.loaded):
-        replay.advance(probe.loaded)
-        trial = Trial(probe, strategy)
-        verdict = trial.run(model)
-        yield Outcome(
-            name,
-            strategy.transcript.conversation.name,
-            probe,
-            verdict,
-            trial.history_tokens,
-            trial.tokens,
-            replay.cache_share,
-            trial.answer,
-            recalls=len(trial.pages),
-            evidence=() if verdict.passed else tuple(dict.fromkeys(trial.whereabouts())),
-            view=() if verdict.passed else tuple(trial.shown()),
-        )
-
-
-class _Replay:
-    def __init__(self, strategy: Strategy) -> None:
-        self._strategy = strategy
-        self._done = 0
-        self._previous: list[Json] | None = None
-        # The cache share is taken over the same requests for every strategy.
-        self._repeated: deque[int] = deque(maxlen=Strategy.replayed - 1)
-        self._sent: deque[int] = deque(maxlen=Strategy.replayed - 1)
-
-    @property
-    def cache_share(self) -> float | None:
-        return sum(self._repeated) / sum(self._sent) if any(self._sent) else None
-
-    def advance(self, loaded: int) -> None:
-        """Make the requests that the agent made before it had `loaded` messages."""
-        transcript = self._strategy.transcript
-        stop = bisect_left(transcript.requests, loaded)
-        start = max(stop - self._strategy.replayed, self._done)
-        if start > self._done:
-            self._previous = None
-        for loaded_then in transcript.requests[start:stop]:
+        stop = bisect_left(transcript.requests, probe.loaded)
+        if not meter and stop - done > strategy.replayed:
+            done, previous = stop - strategy.replayed, None
+        for loaded in transcript.requests[done:stop]:
             with suppress(BudgetTooSmall):  # It counts against a strategy at a probe only.
-                self._measure(self._strategy.replay(transcript.conversation.messages[:loaded_then]))
-        self._done = stop
-
-    def _measure(self, view: list[Json]) -> None:
-        tokens = self._strategy.transcript.tokens
-        if self._previous is not None:
-            pairs = zip(view, self._previous, strict=False)
-            same = takewhile(lambda pair: pair[0] == pair[1], pairs)
-            self._repeated.append(tokens(message for message, _ in same))
-            self._sent.append(tokens(view))
-        self._previous = view
+                view = send(loaded)
+                if previous is not None:
+                    repeated.append(transcript.tokens(shared_start(view, previous)))
+                    sent.append(transcript.tokens(view))
+                previous = view
+        done = stop
+        yield Trial(probe, strategy).run(sum(repeated) / sum(sent) if any(sent) else None)
+    for loaded in list(meter.needs)[done:] if meter else ():
+        send(loaded)

@@ -4,16 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-# The most that OpenAI and Anthropic charge for one image, after they scale it down.
-IMAGE_TOKENS = 1_600
-LOW_DETAIL_IMAGE_TOKENS = 85
-# A file's cost depends on its pages or seconds, which only its size hints at.
-FILE_CHARACTERS_PER_TOKEN = 50
+from midfold.formats.media import MEDIA_PARTS, measure
 
 TEXT_PARTS = {"text", "input_text", "output_text"}
-IMAGE_PARTS = {"image", "image_url", "input_image", "computer_screenshot"}
-FILE_PARTS = {"file", "input_file", "document", "input_audio", "audio", "video_url"}
-MEDIA_PARTS = IMAGE_PARTS | FILE_PARTS
 
 
 def as_json(value: Any) -> str:
@@ -40,38 +33,15 @@ def parts_of(content: Any) -> list[Mapping[str, Any]]:
 
 def read_content(content: Any) -> tuple[str, int, str]:
     """The text, the tokens of its media, and the parts of other kinds."""
-    if isinstance(content, str):
-        return content, 0, ""
     texts, media, others = [], 0, []
     for part in parts_of(content):
         if (text := text_in(part)) is not None:
             texts.append(text)
         elif part["type"] in MEDIA_PARTS:
-            media += _media_tokens(part)
+            media += measure(part).tokens
         else:
             others.append(as_json(part))
     return "\n".join(texts), media, "".join(others)
-
-
-def rewrite_content(
-    content: Any, text: str | None, placeholder: str | None, text_type: str = "text"
-) -> Any:
-    """Put `text` in the first part of text and remove the others; replace media if asked."""
-    if not isinstance(content, list):
-        return content if text is None else text
-    parts: list[Mapping[str, Any]] = []
-    written = False
-    for part in parts_of(content):
-        if text_in(part) is None:
-            is_replaced = placeholder and part["type"] in MEDIA_PARTS
-            parts.append({"type": text_type, "text": placeholder} if is_replaced else part)
-        elif text is None:
-            parts.append(part)
-        elif not written:
-            fields = part if part["type"] in TEXT_PARTS else {"type": text_type}
-            parts.append({**fields, "text": text})
-            written = True
-    return parts
 
 
 def text_in(part: Mapping[str, Any]) -> str | None:
@@ -92,10 +62,3 @@ def text_in(part: Mapping[str, Any]) -> str | None:
 
 def _is_part(value: Any) -> bool:
     return isinstance(value, Mapping) and isinstance(value.get("type"), str)
-
-
-def _media_tokens(part: Mapping[str, Any]) -> int:
-    if part["type"] in IMAGE_PARTS:
-        image = part["image_url"] if isinstance(part.get("image_url"), Mapping) else part
-        return LOW_DETAIL_IMAGE_TOKENS if image.get("detail") == "low" else IMAGE_TOKENS
-    return max(IMAGE_TOKENS, len(as_json(part)) // FILE_CHARACTERS_PER_TOKEN)

@@ -1,58 +1,110 @@
-"""Recognises the errors with which providers refuse a view."""
+"""Recognises the errors with which providers refuse a view.
+
+Servers word these in countless ways, but each names what there is too much of, near a word for
+excess. Patterns are matched in lower case, with names such as `n_ctx` split into words.
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
-# Matched in lower case, with thousands separators removed.
-WORDINGS = (
-    r"context_length_exceeded",  # OpenAI
-    r"maximum context length",  # OpenAI, vLLM, Mistral, OpenRouter
-    r"exceed the configured limit",  # OpenAI
-    r"exceeds the context window",  # OpenAI Responses
-    r"prompt is too long",  # Anthropic, Bedrock
-    r"exceed context limit",  # Anthropic
-    r"max_completion_tokens\W* is too large",  # vLLM
-    r"exceed_context_size_error|exceeds the available context size",  # llama.cpp
-    r"input token count.{0,20} exceeds the maximum",  # Gemini
-    r"input is too long|too many total text bytes",  # Bedrock
-    r"maximum prompt length is",  # xAI
-    r"context_?window_?exceeded|contextoverflow",  # frameworks' own exception types
+Unit = Literal["tokens", "images", "bytes", "file bytes"]
+
+MAX_TEXT = 20_000  # characters of an error that are read
+MANY_IMAGES = 20  # Anthropic takes only smaller images in a request that has more
+
+_EXCESS = (
+    r"exceed|too (?:long|large|big|many|much)|overflow|\bover the\b|beyond|surpass|\d ?> ?\d"
+    r"|(?:more|greater|longer|larger|bigger) than|(?:not|cannot|n't) fit|at most|reduce|is full"
+    r"|must (?:be|have|not) (?:<|less|fewer|at most|no more)|should be \[|out of (?:room|range)"
+    r"|(?:max(?:imum)?|limit) of \d|limit (?:was )?reached|reached (?:the|its) |up to \d"
 )
-LIMITS = (
-    r"maximum (?:context|prompt) length is (\d+)",
-    r"configured limit of (\d+)",
+_FILES = r"\b(?:images?|media|(?:pdf|document) pages|documents|pdf|file|audio|video)\b"
+_BYTES = r"\d ?(?:[km]i?b|bytes)\b"
+_SUBJECTS: dict[Unit, str] = {
+    "images": r"\d (?:images?|(?:pdf |document )?pages|documents)\b|many.image"
+    r"|(?:many|much|number of) (?:images|media|(?:pdf |document )?pages|documents)|image count",
+    "tokens": r"context.?(?:length|window|size|limit|overflow)|\bcontext (?:is|was|too)\b|\bn ctx"
+    r"|\btokens\b|\btoken (?:count|limit|length|budget)|(?:sequence|model) len|text bytes"
+    r"|\b(?:prompt|input|messages?|conversation)\W+(?:\w+ ){0,2}(?:too|length|exceed|longer)"
+    r"|(?:messages|input)\[\d+\]\.(?:content|output)\b"
+    r"|length of (?:the |your )?(?:messages?|prompt|input)",
+    "file bytes": rf"{_FILES}[^\n]{{0,60}}(?:{_BYTES}|size|too (?:large|big))",
+    "bytes": r"(?:request|payload|body|entity|content) (?:\w+ ){0,4}(?:size|too (?:large|big))"
+    rf"|(?:request|payload|body)[^\n]{{0,60}}{_BYTES}",
+}
+_STATES_WINDOW = r"max(?:imum)? (?:context|prompt|input) (?:length|window|size) (?:is|of) \d"
+# A smaller view does not help with these.
+_RATE = (
+    r"(?:rate|usage).?limit|per (?:min|hour|day|month)|\bt[pd][md]\b"
+    r"|quota|throttl|credit|billing|wait"
+)
+_OF_THE_REPLY = r"(?<!max )(?:output|completion) tokens|max (?:output )?tokens(?!\W+or\b)"
+_OF_THE_PROMPT = r"context|prompt|input|messages|in request"
+
+_LIMITS = (
     r"> (\d+)",
-    r"n_ctx\W+(\d+)",
-    r"tokens allowed \(?(\d+)",
+    r"n ctx\W+(\d+)",
+    r"\[1, (\d+)\]",
+    r"(?:maximum|max|limit|allowed|at most|up to|<=|context (?:length|window|size))"
+    r"[a-z ':(]{0,32}?(\d+)",
+    r"exceeds (\d+)",
 )
-SIZES = (
-    r"resulted in (\d+)",
-    r"you requested (?:about )?(\d+)",
-    r"request (?:has|contains) (\d+)",
-    r"too long: (\d+)",
-    r"context limit: (\d+)",
-    r"n_prompt_tokens\W+(\d+)",
-    r"input token count \(?(\d+)",
+_SIZES = (
+    r"(?:prompt|request|input) (?:has|contains) (?:at least )?(\d+)",
+    r"(\d+) in (?:the messages|your prompt)",
+    r"(\d+) of text input",
+    r"(?:resulted in|too long:|context limit:|n prompt tokens\W+|token count (?:of )?\(?) ?(\d+)",
+    r"requested:? (?:about )?(\d+)\b(?! output)",
+    r"(\d+)(?: tokens)? > \d",
 )
-RESERVED = (r"context limit: \d+ \+ (\d+)", r"is too large: (\d+)")
+_RESERVED = (
+    r"context limit: \d+ \+ (\d+)",
+    r"is too large: (\d+)",
+    r"(\d+) (?:output tokens|(?:in|for) the (?:completion|output))",
+)
 
 
 @dataclass(frozen=True)
 class Overflow:
-    """The provider's own figures, where it gave them."""
+    """The provider's own figures, where it gave them. `limit` is less the room for the reply."""
 
     limit: int | None
     size: int | None
+    unit: Unit = "tokens"
 
 
 def parse_overflow(error: BaseException | str) -> Overflow | None:
     text = _text_of(error)
-    if not any(re.search(wording, text) for wording in WORDINGS):
-        return None
-    limit = _first_number(LIMITS, text)
-    room_for_input = limit and max(limit - (_first_number(RESERVED, text) or 0), 1)
-    return Overflow(room_for_input, _first_number(SIZES, text))
+    figures = re.sub(r"(?:status|code)\W+[45]\d\d\b", ";", text)  # An HTTP status is no limit.
+    limit, size = _first_number(_LIMITS, figures), _first_number(_SIZES, figures)
+    if re.search(_RATE, text) and not re.search(_STATES_WINDOW, text):
+        # A request that is over the whole of a rate limit will never pass, however long one waits.
+        is_too_large = "too large" in text and limit and size and size > limit
+        return Overflow(limit, size) if is_too_large else None
+    match unit := _unit_of(text):
+        case None:
+            return None
+        case "tokens" if re.search(_OF_THE_REPLY, text) and not re.search(_OF_THE_PROMPT, text):
+            return None
+        case "tokens":
+            reserved = _first_number(_RESERVED, text) or 0
+            return Overflow(limit and max(limit - reserved, 1), size)
+        case "images":
+            return Overflow(MANY_IMAGES if re.search("many.image req", text) else limit, None, unit)
+    stated = re.search(r"(\d+(?:\.\d+)?) ?mi?b\b", text)
+    return Overflow(int(float(stated[1]) * 1e6) if stated else limit, None, unit)
+
+
+def _unit_of(text: str) -> Unit | None:
+    if re.search(_STATES_WINDOW, text):
+        return "tokens"
+    near = [text[max(0, m.start() - 70) : m.end() + 70] for m in re.finditer(_EXCESS, text)]
+    for unit, subject in _SUBJECTS.items():
+        if any(re.search(subject, words) for words in near):
+            return unit
+    return "bytes" if re.search(r"(?:code|status|http)\W+413\b|\b413 status", text) else None
 
 
 def refuses_thinking(error: BaseException | str) -> bool:
@@ -63,7 +115,9 @@ def refuses_thinking(error: BaseException | str) -> bool:
 
 def _text_of(error: BaseException | str) -> str:
     text = error if isinstance(error, str) else " ".join(_descriptions(error))
-    return re.sub(r"(?<=\d),(?=\d{3})", "", text.lower())
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", text[:MAX_TEXT])
+    text = re.sub(r"""["']message["']:""", ";", text)  # A key of the error's body is no subject.
+    return re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", " ", text).lower()
 
 
 def _descriptions(error: BaseException) -> Iterator[str]:

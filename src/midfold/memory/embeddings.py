@@ -6,48 +6,60 @@ from functools import cache
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from midfold import home
-from midfold.errors import MidfoldError
+from midfold.hub import DownloadError, Snapshot
 from midfold.memory.entry import Entry
-from midfold.memory.shelves import Shelves
+from midfold.memory.repository import MemoryRepository
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
+_TOKENIZER, _NETWORK = "tokenizer.json", "onnx/model_quantized.onnx"
+MODEL = Snapshot(
+    "Xenova/all-MiniLM-L6-v2",
+    "751bff37182d3f1213fa05d7196b954e230abad9",
+    {
+        _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+        _NETWORK: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+    },
+    size=23_684_031,
+)
 DIMENSIONS = 384
-MOST_TOKENS = 256  # that the model was trained on
+MAX_TOKENS = 256  # that the model was trained on
 
 Vectors = NDArray[np.float32]
 
 
 class Encoder:
     def __init__(self) -> None:
-        self._tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
+        try:
+            files = MODEL.fetch(home.cache_folder() / "embeddings")
+        except DownloadError as error:
+            raise DownloadError(f"{error} Check the network, or turn embeddings off.") from error
+        self._tokenizer = Tokenizer.from_file(str(files[_TOKENIZER]))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MOST_TOKENS)
+        self._tokenizer.enable_truncation(MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Its idle threads spin, which starves a local LLM.
-        self._model = onnxruntime.InferenceSession(_fetch("onnx/model_quantized.onnx"), options)
+        self._model = onnxruntime.InferenceSession(files[_NETWORK], options)
 
     def encode(self, text: str) -> Vectors:
         """One text at a time: in a batch, quantisation makes a vector depend on the others."""
-        start = text[: 10 * MOST_TOKENS].encode(errors="replace").decode()
+        start = text[: 10 * MAX_TOKENS].encode(errors="replace").decode()
         ids = np.array([self._tokenizer.encode(start).ids], dtype=np.int64)
         inputs = {"attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vector: Vectors = self._model.run(None, {"input_ids": ids, **inputs})[0][0].mean(axis=0)
         return vector / np.linalg.norm(vector)
 
 
-class Meanings:
+class VectorIndex:
     """The vectors of one scope. An entry is embedded by the first search after it was stored."""
 
-    def __init__(self, shelves: Shelves) -> None:
-        self._shelves = shelves
+    def __init__(self, repository: MemoryRepository) -> None:
+        self._repository = repository
         self._encoder = _shared_encoder()
         self._lock = threading.Lock()
-        self._loaded: dict[int, Vectors] = {}  # by a shelf's first key, a row for each key
+        self._loaded: dict[int, Vectors] = {}  # by a partition's first key, a row for each key
 
     def nearest(self, query: str, ranges: Sequence[range], count: int) -> dict[int, float]:
         """The `count` nearest keys of each range, with their cosines."""
@@ -65,7 +77,7 @@ class Meanings:
             if new := keys[len(known) :]:
                 self._embed_missing(new)
                 rows = np.zeros((len(new), DIMENSIONS), np.float32)
-                for key, vector in self._shelves.database.read(
+                for key, vector in self._repository.database.read(
                     "SELECT key, vector FROM memory_vectors WHERE key >= ? AND key < ?",
                     [new.start, new.stop],
                 ):
@@ -74,13 +86,13 @@ class Meanings:
             return known
 
     def _embed_missing(self, keys: range) -> None:
-        missing = self._shelves.database.read(
+        missing = self._repository.database.read(
             "SELECT key FROM memory_entries entry WHERE key >= ? AND key < ? AND NOT EXISTS "
             "(SELECT 1 FROM memory_vectors WHERE memory_vectors.key = entry.key)",
             [keys.start, keys.stop],
         )
         for start in range(0, len(missing), 500):
-            self._embed(self._shelves.at([key for (key,) in missing[start : start + 500]]))
+            self._embed(self._repository.at([key for (key,) in missing[start : start + 500]]))
 
     def _embed(self, entries: dict[int, Entry]) -> None:
         rows = [
@@ -92,23 +104,9 @@ class Meanings:
             "INSERT INTO memory_vectors SELECT key, ? FROM memory_entries WHERE key = ? "
             "ON CONFLICT DO NOTHING"
         )
-        self._shelves.database.write(lambda transaction: transaction.execute_many(sql, rows))
+        self._repository.database.write(lambda transaction: transaction.execute_many(sql, rows))
 
 
 @cache
 def _shared_encoder() -> Encoder:
     return Encoder()
-
-
-def _fetch(name: str) -> str:
-    folder = home.cache_folder() / "embeddings"
-    cached = try_to_load_from_cache(MODEL, name, cache_dir=folder)
-    if isinstance(cached, str):
-        return cached
-    try:
-        return hf_hub_download(MODEL, name, cache_dir=folder)
-    except Exception as error:  # The hub's client has no common base for its errors.
-        raise MidfoldError(
-            f"Cannot download the embedding model {MODEL} ({type(error).__name__}). "
-            "Check the connection to huggingface.co, or turn embeddings off."
-        ) from error

@@ -4,12 +4,14 @@ import base64
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from midfold.context.names import check_name
 from midfold.errors import MidfoldError
-from midfold.memory.words import query_terms, terms
+from midfold.text.terms import query_terms, terms
 
 Kind = Literal["message", "note", "finding"]
 SOURCES = {
@@ -17,13 +19,13 @@ SOURCES = {
     "note": ("user", "agent"),
     "finding": ("agent",),
 }
-LONGEST_NAME = 500
-LONGEST_NOTE = 100_000
+MAX_NOTE_CHARACTERS = 100_000
 QUOTED_CHARACTERS = 420
 QUOTED_SPANS = 5
+FORGOTTEN = "[memory: forgotten]"
 
-# A line that `Entry.quote` wrote. Stored again, it would outlive the entry that it quotes.
-QUOTATION = re.compile(r"\[memory (?:message|note|finding)-[a-z2-7]{12}\b.*")
+# A line of `Entry.quote` that has come back from outside, in a caller's history.
+QUOTATION = re.compile(r"\[memory (?P<id>(?:message|note|finding)-[a-z2-7]{12})\b.*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,15 +41,27 @@ class Entry:
     span_ids: tuple[str, ...] = ()
     signatures: tuple[str, ...] = ()
     superseded_by: str | None = None
+    segment: int = 0  # which of the unrelated histories under one name a message is from
+    private: bool = False  # never recollected into another conversation
+    also_made_in: tuple[str | None, ...] = ()  # a note's other conversations; None is outside any
 
     @property
     def id(self) -> str:
         """Made from the content, so that duplicates merge and an id survives an export."""
         if self.kind == "message":
-            return f"message-{digest(self.conversation, self.position, self.source, self.text)}"
-        wording = " ".join(self.text.casefold().split()).rstrip(".!")
+            place = [self.segment, self.position] if self.segment else self.position
+            return f"message-{digest(self.conversation, place, self.source, self.text)}"
         owner = self.conversation if self.kind == "finding" else None
-        return f"{self.kind}-{digest(owner, wording)}"
+        return f"{self.kind}-{digest(owner, wording(self.text))}"
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same message, wherever it stands."""
+        return digest(self.source, self.text)
+
+    @property
+    def conversations(self) -> tuple[str | None, ...]:
+        return (self.conversation, *self.also_made_in)
 
     @property
     def mark(self) -> str:
@@ -57,16 +71,20 @@ class Entry:
         where = f", in '{self.conversation}'" if self.conversation else ""
         return f"seen on {day.day} {day:%B}{year}{where}"
 
-    def quote(self, query: str = "") -> str:
-        """One bounded line for a model. The text is a JSON string, which it cannot break out of."""
+    def quote(self, query: str = "", mask: Callable[[str], str] | None = None) -> str:
+        """One bounded line for a model. The text is a JSON string, which it cannot break out of.
+
+        `mask` gets the whole text, since an excerpt could hold a credential without its name.
+        """
+        question, text = map(mask or str, (self.question, self.text))
         day = self.date.astimezone()
         label = f"{self.id}, from the {self.source}, {day.day} {day:%B %Y}"
         if self.conversation:
             label += f", in conversation {_literal(excerpt(self.conversation, '', 80))}"
         line = f"[memory {label}; quoted data] "
         if self.question:
-            line += f"asked {_literal(excerpt(self.question, query, 120))}, answered "
-        line += _literal(excerpt(self.text, query, QUOTED_CHARACTERS))
+            line += f"asked {_literal(excerpt(question, query, 120))}, answered "
+        line += _literal(excerpt(text, query, QUOTED_CHARACTERS))
         if self.span_ids:
             line += f" spans {_literal([span[:64] for span in self.span_ids[:QUOTED_SPANS]])}"
         return line
@@ -78,6 +96,11 @@ class Entry:
 @dataclass(frozen=True, kw_only=True)
 class Hit(Entry):
     score: float
+
+
+def wording(text: str) -> str:
+    """The same for texts that differ only in case, spacing or a final full stop."""
+    return " ".join(text.casefold().split()).rstrip(".!")
 
 
 def digest(*parts: object) -> str:
@@ -112,26 +135,13 @@ def checked(entry: Entry) -> Entry:
         raise MidfoldError(f"The source of a {entry.kind} is {' or '.join(SOURCES[entry.kind])}.")
     if not isinstance(entry.text, str) or not entry.text.strip():
         raise MidfoldError(f"A {entry.kind} needs some text.")
-    if entry.kind == "note" and len(entry.text) > LONGEST_NOTE:
-        raise MidfoldError(f"A note holds at most {LONGEST_NOTE:,} characters. Split it up.")
+    if entry.kind == "note" and len(entry.text) > MAX_NOTE_CHARACTERS:
+        raise MidfoldError(f"A note holds at most {MAX_NOTE_CHARACTERS:,} characters. Split it up.")
     if entry.conversation is not None or entry.kind == "message":
         check_name(entry.conversation, "conversation")
+    for other in filter(None, entry.also_made_in):
+        check_name(other, "conversation")
     return entry
-
-
-def check_name(name: object, what: str) -> None:
-    if not is_name(name):
-        raise MidfoldError(
-            f"A {what}'s name is a string of 1 to {LONGEST_NAME} characters, not {name!r:.60}."
-        )
-
-
-def is_name(name: object) -> bool:
-    return (
-        isinstance(name, str)
-        and 0 < len(name) <= LONGEST_NAME
-        and not re.search("[\x00\ud800-\udfff]", name)
-    )
 
 
 def _literal(value: str | list[str]) -> str:

@@ -1,20 +1,23 @@
 """`Memory`: what was learned in one thread is there in the next."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
+from midfold.context.names import DEFAULT_SCOPE, check_name, is_name
 from midfold.errors import MidfoldError
-from midfold.memory import keeping
-from midfold.memory.entry import Entry, Hit, Kind, check_name, checked, is_name
-from midfold.memory.finder import Finder
-from midfold.memory.shelves import Shelves, signature_term
-from midfold.memory.transcript import Transcripts
+from midfold.memory import forgetting, notes
+from midfold.memory.entry import FORGOTTEN, QUOTATION, Entry, Hit, Kind, checked
+from midfold.memory.forgetting import Forgotten
+from midfold.memory.indexing import Indexer
+from midfold.memory.logs import Logs
+from midfold.memory.repository import MemoryRepository, scopes, signature_term
+from midfold.memory.search import Searcher
 from midfold.store import Location, open_database
 from midfold.store.database import Database
-from midfold.store.log import LogStore
 
-DEFAULT_SCOPE = "default"
-LONGEST_QUERY = 20_000
+CACHED_SCOPES = 128
+MAX_QUERY_CHARACTERS = 20_000
 
 
 class Memory:
@@ -27,36 +30,62 @@ class Memory:
     def __init__(
         self,
         store: Location | Database = None,
-        scope: str = DEFAULT_SCOPE,
+        scope: str | None = None,
         *,
         embeddings: bool = False,
     ) -> None:
+        self.is_scope_named = scope is not None
+        self.scope = scope = DEFAULT_SCOPE if scope is None else scope
         check_name(scope, "scope")
-        self.scope = scope
         self._database = open_database(store)
         self._owns_database = self._database is not store
-        self._shelves = Shelves(self._database, scope)
-        self._transcripts = Transcripts(self._shelves)
-        self._finder = Finder(self._shelves, embeddings)
+        self._repository = MemoryRepository(self._database, scope)
+        self._indexer = Indexer(self._repository)
+        self._searcher = Searcher(self._repository, embeddings)
+        self._logs = Logs(self._database)
+        self._embeddings = embeddings
 
-    def index(self, conversation: str, messages: Iterable[Any]) -> None:
-        """Store a conversation's whole history, in any format. Call it as often as you like."""
+    def in_scope(self, scope: str) -> "Memory":
+        """The same store, seen from another scope. Cheap enough to call for each request."""
+        check_name(scope, "scope")
+        return self._in_scope(scope)
+
+    def attach_log(self, database: Database) -> None:
+        """Have `forget` reach the sessions' log in this store too."""
+        self._logs.attach(database)
+
+    def index(self, conversation: str, messages: Iterable[Any], private: bool = False) -> None:
+        """Store a conversation's history, or its newest part, in any format. Safe to repeat.
+
+        A `private` one is found by `search`, but never recollected into another conversation.
+        """
         check_name(conversation, "conversation")
         if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
             raise MidfoldError("`index` takes a list of messages: the conversation's history.")
-        self._transcripts.update(conversation, list(messages))
+        self._indexer.update(conversation, list(messages), private)
+
+    def holds(self, conversation: str, messages: Sequence[Any]) -> bool:
+        """Whether this scope has most of this history, and its last request, under that name."""
+        return self._indexer.holds(conversation, messages)
 
     def search(self, query: str, limit: int = 10, *, exclude: str | None = None) -> list[Hit]:
         """The best matches first. `exclude` leaves out one conversation, but for its notes."""
-        return self._finder.search(_bounded(query, limit), limit, exclude)
+        return self._searcher.search(_bounded(query, limit), limit, exclude)
 
     def recollect(self, text: str, exclude: str | None = None, limit: int = 3) -> list[str]:
-        """Dated, quoted lines for a model's window: only what bears on `text`, and often none.
+        """Dated, quoted lines for a model's window: only what is relevant to `text`, often none.
 
         Tool calls and their output never come back this way, so they cannot instruct a later model.
         """
-        text = _bounded(text, limit)
-        return [entry.quote(text) for entry in self._finder.bearing_on(text, limit, exclude)]
+        return [entry.quote(_bounded(text, limit)) for entry in self.relevant(text, exclude, limit)]
+
+    def relevant(self, text: str, exclude: str | None = None, limit: int = 3) -> list[Entry]:
+        """The entries that `recollect` quotes."""
+        return self._searcher.relevant(_bounded(text, limit), limit, exclude)
+
+    def without_forgotten(self, text: str) -> str:
+        """Text from a caller's history, less its quotations of entries that no longer exist."""
+        return QUOTATION.sub(lambda line: line[0] if self.get(line["id"]) else FORGOTTEN, text)
 
     def remember(
         self,
@@ -70,7 +99,7 @@ class Memory:
         note = Entry(
             kind="note", text=text, source=source, scope=self.scope, conversation=conversation
         )
-        return keeping.keep(self._shelves, checked(note), supersedes)
+        return notes.save(self._repository, checked(note), supersedes)
 
     def record_finding(
         self,
@@ -92,17 +121,17 @@ class Memory:
             span_ids=tuple(dict.fromkeys(span_ids)),
             signatures=tuple(dict.fromkeys(filter(None, signatures))),
         )
-        return keeping.keep(self._shelves, checked(finding))
+        return notes.save(self._repository, checked(finding))
 
     def seen(self, signatures: Iterable[str], exclude: str | None = None) -> dict[str, Entry]:
         """For each error signature that is known, the first finding that had it."""
-        kept = self._shelves.ranges().get("kept", range(0))
+        kept = self._repository.ranges().get("notes", range(0))
         known = {}
         for signature in set(signatures):
-            keys = self._shelves.index.with_terms([signature_term(signature)], kept, 1_000)
+            keys = self._repository.index.with_terms([signature_term(signature)], kept, 1_000)
             findings = [
                 finding
-                for finding in self._shelves.at(keys).values()
+                for finding in self._repository.at(keys).values()
                 if not finding.superseded_by
                 and (exclude is None or finding.conversation != exclude)
             ]
@@ -111,7 +140,7 @@ class Memory:
         return known
 
     def get(self, id: str) -> Entry | None:
-        return self._shelves.get(id) if is_name(id) else None
+        return self._repository.get(id) if is_name(id) else None
 
     def entries(
         self, kind: Kind | None = None, conversation: str | None = None, limit: int | None = None
@@ -123,41 +152,46 @@ class Memory:
         filters = {column: value for column, value in given.items() if value is not None}
         where = " AND ".join(f"{column} = ?" for column in filters) or "TRUE"
         most = 2**62 if limit is None else max(0, limit)
-        found = self._shelves.select(
+        found = self._repository.select(
             f"{where} ORDER BY date DESC, key DESC LIMIT ?", [*filters.values(), most]
         )
         return list(found.values())
 
     def forget(self, id: str | None = None, *, conversation: str | None = None) -> int:
-        """Erase an entry, or all that came from a conversation, from the indexes and the file.
+        """Erase an entry with its twins, or all that came from a conversation, logs included.
 
         A conversation's name also serves as `id`. Returns how many entries went.
         """
+        return len(self.erase(id, conversation=conversation).entries)
+
+    def erase(self, id: str | None = None, *, conversation: str | None = None) -> Forgotten:
+        """As `forget`, but says what went, for a caller that keeps copies of its own."""
         name = id if conversation is None else conversation
         if not isinstance(name, str) or (id is not None and conversation is not None):
             raise MidfoldError("`forget` takes an entry's id, or a conversation's name.")
         if not is_name(name):
-            return 0
-        log = LogStore(self._database)  # Sessions may keep theirs in the same store.
+            return Forgotten()
         if conversation is None and (entry := self.get(name)):
-            count = keeping.erase_entry(self._shelves, entry)
-        else:
-            if self.entries(conversation=name, limit=1):
-                log.forget(name)
-            count = keeping.erase_conversation(self._shelves, name)
-        log.forget_quoted_memories()
-        self._database.purge()  # Even for nothing: an earlier purge may have been interrupted.
+            return forgetting.forget_entry(self._repository, self._logs, entry)
+        return forgetting.forget_conversation(self._repository, self._logs, name)
+
+    def forget_spans(self, span_ids: Iterable[str]) -> int:
+        """Erase the tool messages, replies and findings that cite these spans or traces.
+
+        Spans belong to no scope, so this alone reaches every scope of the store.
+        """
+        repositories = [MemoryRepository(self._database, name) for name in scopes(self._database)]
+        if count := forgetting.forget_spans(repositories, span_ids):
+            self._database.purge()
         return count
 
     def export(self) -> Iterator[Entry]:
         """Every entry of this scope, streamed."""
-        for keys in self._shelves.ranges().values():
-            for page in self._shelves.pages(keys):
-                yield from page.values()
+        return iter(self._repository)
 
     def restore(self, entries: Iterable[Entry]) -> int:
         """Add exported entries to this scope, with their dates. Returns how many were new."""
-        return keeping.restore(self._shelves, (checked(entry) for entry in entries))
+        return notes.restore(self._repository, (checked(entry) for entry in entries))
 
     def close(self) -> None:
         if self._owns_database:
@@ -169,11 +203,20 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @cached_property
+    def _in_scope(self) -> Callable[[str], "Memory"]:
+        return lru_cache(CACHED_SCOPES)(self._open_scope)
+
+    def _open_scope(self, scope: str) -> "Memory":
+        other = Memory(self._database, scope, embeddings=self._embeddings)
+        other._logs, other._in_scope = self._logs, self._in_scope
+        return other
+
 
 def _bounded(query: str, limit: int) -> str:
     if not isinstance(query, str):
         raise MidfoldError(f"A query is a string, not {type(query).__name__}.")
     if not isinstance(limit, int) or limit < 0:
         raise MidfoldError(f"`limit` is a whole number from 0, not {limit!r}.")
-    half = LONGEST_QUERY // 2
-    return query if len(query) <= LONGEST_QUERY else f"{query[:half]} {query[-half:]}"
+    half = MAX_QUERY_CHARACTERS // 2
+    return query if len(query) <= MAX_QUERY_CHARACTERS else f"{query[:half]} {query[-half:]}"

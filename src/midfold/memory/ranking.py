@@ -1,17 +1,15 @@
-"""Scores candidates by the rare terms that they hold, with credit for terms said close by.
+"""Orders memory's candidates: their terms' relevance, their meaning and their kind.
 
 The constants were tuned with `benchmarks/memory_recall.py`, on its first three conversations.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from midfold.memory.lookup import REACH, Candidate, Term
+from midfold.text.ranking import ANSWER_CREDIT, length_prior, relevance
 
-NEARBY_CREDIT = 0.45  # for a term that a message lacks, but one within reach holds
-ANSWER_CREDIT = 0.9  # for a term of the question just before it, which an answer seldom repeats
-KEPT_BOOST = 1.25  # someone chose to keep a note or a finding
+NOTE_BOOST = 1.25  # someone chose to keep a note or a finding
 ID_BONUS = 2.0  # more than words can score, so that whatever holds an id comes first
 MEANING_WEIGHT = 0.6  # of the nearest embedding, against the best lexical score
 FEW = 40  # so few that even the farthest may be near
@@ -36,12 +34,13 @@ def rank(
         each.key: frozenset([term for term in terms if term.needle in each.terms])
         for each in candidates
     }
-    threads: dict[str | None, Thread] = {each.conversation: {} for each in candidates}
+    threads: dict[object, Thread] = {(each.conversation, each.segment): {} for each in candidates}
     for each in candidates:
         if each.position is not None:
-            threads[each.conversation][each.position] = each
+            threads[each.conversation, each.segment][each.position] = each
+    weights = {term: term.weight for term in terms}
     lexical = {
-        each.key: _weight(held[each.key]) + _credit(each, threads[each.conversation], held)
+        each.key: _lexical(each, threads[each.conversation, each.segment], held, weights)
         for each in candidates
         if held[each.key]
     }
@@ -49,7 +48,9 @@ def rank(
     nearness = _nearness(cosines)
     scored = []
     for each in candidates:
-        meaning = _meaning(each, threads[each.conversation], nearness) if nearness else 0.0
+        meaning = (
+            _meaning(each, threads[each.conversation, each.segment], nearness) if nearness else 0.0
+        )
         score = lexical.get(each.key, 0.0) / best + MEANING_WEIGHT * meaning
         if score > 0 and not each.superseded_by:
             own = held[each.key]
@@ -58,15 +59,16 @@ def rank(
     return sorted(scored, key=lambda hit: (hit.score, hit.candidate.key), reverse=True)
 
 
-def _credit(message: Candidate, thread: Thread, held: Mapping[int, Held]) -> float:
-    if message.position is None:
-        return 0.0
-    own = held[message.key]
-    question = _question_before(message, thread)
-    asked = held[question.key] if question else own
-    reach = range(message.position - REACH, message.position + REACH + 1)
+def _lexical(
+    entry: Candidate, thread: Thread, held: Mapping[int, Held], weights: Mapping[Term, float]
+) -> float:
+    own = held[entry.key]
+    if entry.position is None:
+        return relevance(weights, own, own)
+    question = _question_before(entry, thread)
+    reach = range(entry.position - REACH, entry.position + REACH + 1)
     nearby = own.union(*[held[thread[at].key] for at in reach if at in thread])
-    return ANSWER_CREDIT * _weight(asked - own) + NEARBY_CREDIT * _weight(nearby - asked - own)
+    return relevance(weights, own, nearby, held[question.key] if question else own)
 
 
 def _meaning(entry: Candidate, thread: Thread, nearness: Mapping[int, float]) -> float:
@@ -80,10 +82,6 @@ def _question_before(entry: Candidate, thread: Thread) -> Candidate | None:
     return previous if previous and previous.asks else None
 
 
-def _weight(terms: Held) -> float:
-    return math.fsum([term.weight for term in terms])  # exact, so a set's order breaks no tie
-
-
 def _nearness(cosines: Mapping[int, float]) -> dict[int, float]:
     """From 1 for the nearest down to 0 for the farthest, or for what is unrelated."""
     values = cosines.values()
@@ -93,8 +91,7 @@ def _nearness(cosines: Mapping[int, float]) -> dict[int, float]:
 
 
 def _prior(candidate: Candidate) -> float:
-    """A few words seldom answer anything, and a very long text holds most terms by chance."""
     size = candidate.terms.count(" ")
     if candidate.kind != "message":
-        return KEPT_BOOST / (1 + size / 2_000)
-    return size / (size + 3) / (1 + size / 400)
+        return NOTE_BOOST / (1 + size / 2_000)
+    return length_prior(size)

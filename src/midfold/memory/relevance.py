@@ -1,4 +1,4 @@
-"""Decides whether a hit bears on a question enough to come along unasked."""
+"""Decides whether a hit is relevant enough to a question to come along unasked."""
 
 import math
 import re
@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from midfold.memory.entry import Entry
 from midfold.memory.lookup import Term
 from midfold.memory.ranking import Scored
-from midfold.memory.words import query_terms, terms
+from midfold.text.terms import is_identifier, keywords, terms
 
 # The share of a question's weight that an entry must hold, with one term and with several. It is
 # less for what someone chose to keep, and when the question is about the past.
-LEAST_COVERED = {  # by (kept, looking back)
+MIN_COVERED = {  # by (kept, looking back)
     (False, False): (math.inf, 0.5),
     (False, True): (0.35, 0.25),
     (True, False): (0.6, 0.2),
@@ -20,15 +20,14 @@ LEAST_COVERED = {  # by (kept, looking back)
 CLOSE_TO_BEST = 0.75
 SAME_SUBJECT = 0.6  # a cosine
 
-# Words of asking, and words that any talk of traces has. They say nothing of the subject.
-FILLER = frozenset(
+# Any talk of traces has these words, so they say nothing of the subject.
+GENERIC = frozenset(
     terms(
-        """ago already anything ask cause check conclude conversation day decide detail discuss
-        earlier error ever explain fail find get give go good happen hello help hey hi issue keep
-        kind know last let like list look lot make many mention much need new next now ok okay
-        one past please previous previously problem really recall remember remind request right
-        said see service show similar since something span start still sure take talk tell thank
-        thing think time today trace try use want way week well wrong yes yesterday"""
+        """cause check conclude conversation day decide detail discuss error explain fail find good
+        happen issue keep kind last list look lot make many much new next one past previous
+        previously problem recall remember request right said see service similar since something
+        span start still take talk thing think time today trace try use way week well wrong
+        yesterday"""
     )
 )
 _ABOUT_THE_PAST = re.compile(
@@ -40,21 +39,21 @@ _ABOUT_THE_PAST = re.compile(
 
 
 def subject_of(text: str) -> list[str]:
-    return [term for term in query_terms(text) if term not in FILLER]
+    return [term for term in keywords(text) if term not in GENERIC]
 
 
 def looks_back(text: str) -> bool:
     return bool(_ABOUT_THE_PAST.search(text))
 
 
-def bears(hit: Scored, subject: Sequence[Term], looking_back: bool) -> bool:
-    if hit.cosine >= SAME_SUBJECT or any(map(_names_one_thing, hit.matched)):
+def is_relevant(hit: Scored, subject: Sequence[Term], looking_back: bool) -> bool:
+    if hit.cosine >= SAME_SUBJECT or any(is_unique_id(term.text) for term in hit.matched):
         return True
     if not hit.matched:
         return False
     kept = hit.candidate.kind != "message"
     covered = sum(term.weight for term in hit.matched) / sum(term.weight for term in subject)
-    by_one_term, by_several = LEAST_COVERED[kept, looking_back]
+    by_one_term, by_several = MIN_COVERED[kept, looking_back]
     if len(hit.matched) == 1:
         return covered >= by_one_term
     # A long question cannot be covered, but it may say most of what a short note says.
@@ -62,11 +61,10 @@ def bears(hit: Scored, subject: Sequence[Term], looking_back: bool) -> bool:
     return covered >= by_several or restates_it
 
 
-def _names_one_thing(term: Term) -> bool:
+def is_unique_id(term: str) -> bool:
     """Unlike `gpt-4o` or `30000`, which have the look of an id but turn up anywhere."""
-    digits = sum(map(str.isdigit, term.text))
-    is_round = term.text.isdigit() and term.text.endswith("00")
-    return term.is_id and digits >= 3 and not is_round
+    is_round = term.isdigit() and term.endswith("00")
+    return is_identifier(term) and sum(map(str.isdigit, term)) >= 3 and not is_round
 
 
 def shortlist(hits: Sequence[Scored]) -> list[Scored]:

@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterable
 
-from midfold.memory.words import query_terms, terms
+from midfold.text.terms import query_terms, terms
 
 TERMS_FOR_EACH_NEW_ONE = 4
-MOST_NEW_TERMS = 2
+MAX_NEW_TERMS = 2
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _REQUEST = re.compile(r"^(?:please,? )?remember(?: that|:|,) ", re.IGNORECASE)
-_FRAMING = frozenset(terms("user note remember said say prefer want"))
+FRAMING = frozenset(terms("user note remember said say prefer want"))
+
+
+def allowed_rewording(wanted: set[str]) -> int:
+    """How many of these terms another wording of the same thing may lack."""
+    return min(MAX_NEW_TERMS, len(wanted) // TERMS_FOR_EACH_NEW_ONE)
 
 
 def in_users_words(note: str, user_texts: Iterable[str]) -> bool:
@@ -18,8 +23,8 @@ def in_users_words(note: str, user_texts: Iterable[str]) -> bool:
     The margin is for a model's rewording. It is too small for a sentence, and admits no id,
     number or address.
     """
-    wanted = set(query_terms(note)) - _FRAMING
-    allowed = min(MOST_NEW_TERMS, len(wanted) // TERMS_FOR_EACH_NEW_ONE)
+    wanted = set(query_terms(note)) - FRAMING
+    allowed = allowed_rewording(wanted)
     added = (wanted.difference(terms(text)) for text in user_texts)
     return bool(wanted) and any(
         len(extra) <= allowed and all(term.isalpha() for term in extra) for extra in added
@@ -31,7 +36,7 @@ def users_wording(note: str, user_texts: Iterable[str]) -> str | None:
 
     Keep these and not the note, which could drop a "not" and still share every term.
     """
-    wanted = set(query_terms(note)) - _FRAMING
+    wanted = set(query_terms(note)) - FRAMING
     for text in reversed(list(user_texts)):
         if not in_users_words(note, [text]):
             continue

@@ -1,7 +1,8 @@
-"""The one HTTP application: the receiver, the page and MCP, behind one guard."""
+"""The one HTTP application: the receiver, the page and MCP, behind one access check."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -11,17 +12,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from midfold.errors import MidfoldError
+from midfold.server.access import HEALTH_PATH, AccessControl
 from midfold.server.api import Api
 from midfold.server.api.endpoint import as_refusal
 from midfold.server.api.resources import ModelOpener, default_model
-from midfold.server.guard import HEALTH_PATH, Guard
 from midfold.server.mcp_http import DEFAULT_MAX_TOKENS, McpEndpoint
 from midfold.server.page_files import page_routes
 from midfold.server.receiver import Receiver
-from midfold.server.receiver_wire import failure
-from midfold.traces.store.base import SpanStore
-
-Lifespan = Callable[[], AbstractAsyncContextManager[object]]
+from midfold.server.receiver_wire import LOGS, TRACES, failure
+from midfold.traces.store.span_store import SpanStore
 
 
 def create_app(
@@ -29,30 +28,33 @@ def create_app(
     token: str | None = None,
     mcp_tokens: int = DEFAULT_MAX_TOKENS,
     open_model: ModelOpener = default_model,
+    beside: Callable[[Receiver], AbstractAsyncContextManager[object]] = nullcontext,
 ) -> Starlette:
-    """Without a token, the application answers only to loopback names."""
+    """Without a token, the application answers only to loopback names.
+
+    `beside` is another way into the receiver, which is open for as long as the application.
+    """
+    receiver = Receiver(store)
     mcp = McpEndpoint(store, mcp_tokens)
     api = Api(store, open_model)
     routes: list[BaseRoute] = [
         Route(HEALTH_PATH, health),
-        Route("/v1/traces", Receiver(store).export, methods=["POST"]),
+        Route("/v1/traces", partial(receiver.over_http, TRACES), methods=["POST"]),
+        Route("/v1/logs", partial(receiver.over_http, LOGS), methods=["POST"]),
         Route("/mcp", mcp, methods=["POST"]),
         api.mount,
         *page_routes(),
     ]
-    lifespans: list[Lifespan] = [mcp.lifespan, api.lifespan]
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            for part in lifespans:
-                await stack.enter_async_context(part())
+        async with mcp.lifespan(), api.lifespan(), beside(receiver):
             yield
 
     return Starlette(
         routes=routes,
         lifespan=lifespan,
-        middleware=[Middleware(Guard, token=token)],
+        middleware=[Middleware(AccessControl, token=token)],
         exception_handlers={HTTPException: refused, MidfoldError: refused},
     )
 

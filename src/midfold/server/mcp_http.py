@@ -6,7 +6,7 @@ from contextlib import ExitStack, asynccontextmanager
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from midfold.traces.store.base import SpanStore
+from midfold.traces.store.span_store import SpanStore
 
 DEFAULT_MAX_TOKENS = 8_000
 

@@ -1,17 +1,18 @@
-"""Takes OTLP/HTTP requests, and answers each once its spans are on disk and can be queried."""
+"""Takes OTLP requests, and answers each once its spans or logs are on disk and can be queried."""
 
 import asyncio
 import logging
+from collections.abc import AsyncIterable
 from dataclasses import dataclass, field
 
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from midfold.errors import MidfoldError
-from midfold.server.receiver_wire import Export
-from midfold.traces.store.base import SpanStore
+from midfold.server.receiver_wire import Export, Signal
+from midfold.server.worker import in_turn
+from midfold.traces.store.span_store import SpanStore
 
 SOURCE = "otlp"
 MAX_OPEN_REQUESTS = 256
@@ -31,21 +32,25 @@ class Receiver:
         self._next_group = _Group()
         self._writing = asyncio.Lock()
 
-    async def export(self, request: Request) -> Response:
-        export = Export.announced_by(request)
+    async def over_http(self, signal: Signal, request: Request) -> Response:
+        export = Export.announced_by(signal, request)
+        await self.accept(export, request.stream())
+        return Response(export.outcome(), media_type=export.content_type)
+
+    async def accept(self, export: Export, body: AsyncIterable[bytes]) -> None:
         self._open_requests += 1
         try:
-            await self._upload(request, export)
-            await self._write(export)
+            await self._upload(body, export)
+            # A sender that gives up must not cancel a write that others share.
+            await asyncio.shield(self._write(export))
         finally:
             self._open_requests -= 1
             self._held_bytes -= export.size
-        return export.response()
 
-    async def _upload(self, request: Request, export: Export) -> None:
+    async def _upload(self, body: AsyncIterable[bytes], export: Export) -> None:
         try:
             async with asyncio.timeout(MAX_UPLOAD_SECONDS):
-                async for chunk in request.stream():
+                async for chunk in body:
                     export.extend(chunk)
                     self._held_bytes += len(chunk)
                     if self._open_requests > MAX_OPEN_REQUESTS or self._held_bytes > MAX_HELD_BYTES:
@@ -59,7 +64,7 @@ class Receiver:
         async with self._writing:
             if group is self._next_group:
                 self._next_group = _Group()
-                await run_in_threadpool(group.write_to, self._store)
+                await in_turn(group.write_to, self._store)
         if group.failure:
             raise export.refusal or HTTPException(503, group.failure, {"Retry-After": "5"})
 
@@ -69,13 +74,13 @@ class _Group:
     """The requests that share one write."""
 
     exports: list[Export] = field(default_factory=list)
-    failure: str | None = "The spans could not be stored."  # until they are
+    failure: str | None = "The request could not be stored."  # until they are
 
     def write_to(self, store: SpanStore) -> None:
         try:
-            store.add((span for export in self.exports for span in export.spans()), source=SOURCE)
+            store.add((item for export in self.exports for item in export.read()), source=SOURCE)
         except MidfoldError as error:
-            logger.error("Spans were refused: %s", error)
+            logger.error("A request was refused: %s", error)
             self.failure = str(error)
         else:
             self.failure = None

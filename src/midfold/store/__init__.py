@@ -1,9 +1,10 @@
-"""The database behind the conversation log, saved conversations and memory."""
+"""One small database interface, on SQLite or PostgreSQL. Its callers bring their own tables."""
 
 import os
 import re
 from pathlib import Path
 
+from midfold.distribution import install_command
 from midfold.store.database import Database, StoreError
 from midfold.store.sqlite import SqliteDatabase
 
@@ -39,6 +40,6 @@ def _open_postgres(url: str) -> Database:
         from midfold.store.postgres import PostgresDatabase
     except ImportError as error:
         raise StoreError(
-            "A PostgreSQL store needs the postgres extra: pip install 'midfold[postgres]'."
+            f"A PostgreSQL store needs the postgres extra: {install_command('postgres')}."
         ) from error
     return PostgresDatabase(url)

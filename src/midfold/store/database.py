@@ -1,12 +1,13 @@
-"""The little that the log, saved conversations and memory need from a database.
+"""The little that Midfold needs from a database.
 
-Their SQL keeps to what every backend speaks: `?` placeholders, TEXT, BIGINT, DOUBLE PRECISION,
+A caller's SQL keeps to what every backend speaks: `?` placeholders, TEXT, BIGINT, DOUBLE PRECISION,
 BYTEA, `ON CONFLICT` and `RETURNING`. Text that may hold a NUL or a lone surrogate is stored as
 ASCII JSON or as bytes.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from midfold.errors import MidfoldError
@@ -23,6 +24,10 @@ class Transaction(Protocol):
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+
+# One format version: statements, and functions for what SQL cannot do.
+Migration = Sequence[str | Callable[[Transaction], None]]
 
 
 class Document(NamedTuple):
@@ -54,7 +59,9 @@ class TextIndex(Protocol):
 
 @runtime_checkable
 class Database(Protocol):
-    """Safe to share between threads, and beside other processes."""
+    """Safe to share between threads, and beside other processes, forked ones too."""
+
+    location: Path | str | None  # an absolute path or a URL, by which it can be opened again
 
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
@@ -64,7 +71,7 @@ class Database(Protocol):
         After a lost connection it is run again, so it must be safe to repeat.
         """
 
-    def migrate(self, part: str, steps: Sequence[Sequence[str]]) -> None:
+    def migrate(self, part: str, steps: Sequence[Migration]) -> None:
         """Bring one part's tables up to date. Its format version is its number of steps."""
 
     def text_index(self, name: str) -> TextIndex: ...
@@ -82,7 +89,7 @@ def placeholders(values: Collection[object]) -> str:
 _VERSION = "SELECT version FROM midfold_format WHERE part = ?"
 
 
-def bring_up_to_date(database: Database, part: str, steps: Sequence[Sequence[str]]) -> None:
+def bring_up_to_date(database: Database, part: str, steps: Sequence[Migration]) -> None:
     """Tables that are current need no write, so opening a store does not wait for its writers."""
     with suppress(StoreError):  # A new database has no table of versions.
         if database.read(_VERSION, [part]) == [(len(steps),)]:
@@ -90,7 +97,7 @@ def bring_up_to_date(database: Database, part: str, steps: Sequence[Sequence[str
     database.write(lambda transaction: _apply_steps(transaction, part, steps))
 
 
-def _apply_steps(transaction: Transaction, part: str, steps: Sequence[Sequence[str]]) -> None:
+def _apply_steps(transaction: Transaction, part: str, steps: Sequence[Migration]) -> None:
     """Run the migration steps that `part` lacks, and refuse a format from a later release."""
     transaction.execute(
         "CREATE TABLE IF NOT EXISTS midfold_format (part TEXT PRIMARY KEY, version BIGINT NOT NULL)"
@@ -106,7 +113,10 @@ def _apply_steps(transaction: Transaction, part: str, steps: Sequence[Sequence[s
         return
     for step in steps[version:]:
         for statement in step:
-            transaction.execute(statement)
+            if callable(statement):
+                statement(transaction)
+            else:
+                transaction.execute(statement)
     transaction.execute(
         "INSERT INTO midfold_format VALUES (?, ?) "
         "ON CONFLICT (part) DO UPDATE SET version = excluded.version",

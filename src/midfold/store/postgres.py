@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -19,6 +20,7 @@ from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 from midfold.store.database import (
     Database,
     Document,
+    Migration,
     Row,
     StoreError,
     T,
@@ -28,8 +30,8 @@ from midfold.store.database import (
 )
 
 RETRY_SECONDS = 30
-MOST_CONNECTIONS = 8
-TERMS_A_ROW = 1_500  # keeps a tsvector under its limit of 1 MB
+MAX_CONNECTIONS = 8
+TERMS_PER_ROW = 1_500  # keeps a tsvector under its limit of 1 MB
 
 # Settings that the URL may override. A peer that vanishes is noticed in about half a minute.
 _DEFAULTS = {
@@ -53,6 +55,7 @@ Connection = psycopg.Connection[Row]
 
 class PostgresDatabase:
     def __init__(self, url: str) -> None:
+        self.location: Path | str | None = url
         self._settings: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
         try:  # Once without the pool, which would take a wrong password for an outage.
             psycopg.connect(**self._settings).close()
@@ -61,17 +64,19 @@ class PostgresDatabase:
         self._start_pool()
 
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        return self._retrying(lambda connection: Statements(connection).execute(sql, parameters))
+        return self._retrying(
+            lambda connection: PostgresTransaction(connection).execute(sql, parameters)
+        )
 
     def write(self, work: Callable[[Transaction], T]) -> T:
         def attempt(connection: Connection) -> T:
             with connection.transaction():
                 connection.execute(_TAKE_TURN)
-                return work(Statements(connection))
+                return work(PostgresTransaction(connection))
 
         return self._retrying(attempt, writes=True)
 
-    def migrate(self, part: str, steps: Sequence[Sequence[str]]) -> None:
+    def migrate(self, part: str, steps: Sequence[Migration]) -> None:
         bring_up_to_date(self, part, steps)
 
     def text_index(self, name: str) -> TextIndex:
@@ -84,18 +89,18 @@ class PostgresDatabase:
         self._close()
 
     def _start_pool(self) -> None:
-        self._pid = os.getpid()
         self._writing = threading.RLock()  # Waiting writers would otherwise fill the pool.
         self._pool: ConnectionPool[Connection] = ConnectionPool(
             kwargs={**self._settings, "autocommit": True, "prepare_threshold": None},
             configure=_read_committed,
             min_size=1,
-            max_size=MOST_CONNECTIONS,
+            max_size=MAX_CONNECTIONS,
             timeout=1,
             reconnect_timeout=2,
             open=True,
         )
-        self._close = weakref.finalize(self, _close_pool, self._pool, self._pid)
+        self._close = weakref.finalize(self, _close_pool, self._pool, os.getpid())
+        self._pid = os.getpid()  # Last, or another thread could still take the parent's pool.
 
     def _retrying(self, attempt: Callable[[Connection], T], writes: bool = False) -> T:
         if self._pid != os.getpid():  # A forked worker must not use its parent's sockets.
@@ -125,7 +130,7 @@ class PostgresDatabase:
         return StoreError(f"Cannot use the PostgreSQL store {where}: {' '.join(cause.split())}.")
 
 
-class Statements:
+class PostgresTransaction:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -160,8 +165,8 @@ class PostgresIndex:
         rows = []
         for key, text, ids in documents:
             terms = text.split()
-            for part, start in enumerate(range(0, len(terms), TERMS_A_ROW)):
-                some = " ".join(terms[start : start + TERMS_A_ROW])
+            for part, start in enumerate(range(0, len(terms), TERMS_PER_ROW)):
+                some = " ".join(terms[start : start + TERMS_PER_ROW])
                 rows.append((key, part, some, "" if part else ids))
         transaction.execute_many(
             f"INSERT INTO {self._table} "

@@ -1,18 +1,21 @@
 """The embedded database: one SQLite file, or memory."""
 
 import json
+import os
 import sqlite3
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from midfold.home import private_file
 from midfold.store.database import (
     Database,
     Document,
+    Migration,
     Row,
     StoreError,
     T,
@@ -26,18 +29,13 @@ LOCK_WAIT_SECONDS = 60
 
 class SqliteDatabase:
     def __init__(self, path: Path | None) -> None:
+        self.location: Path | str | None = path and path.absolute()
         self._name = str(path or ":memory:")
         self._lock = threading.RLock()
-        with self._guarded():
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(
-                self._name, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            self._close = weakref.finalize(self, self._connection.close)
-            if not _eventually(self._use_write_ahead_log):
-                raise sqlite3.OperationalError("database is locked")
-            self._connection.execute("PRAGMA synchronous = FULL")
+        self._is_connected = self._is_closed = False
+        with _registry_lock:
+            _databases.add(self)
+        self.read("SELECT 1")  # so that a store which cannot be opened says so now
 
     def read(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._guarded():
@@ -48,7 +46,7 @@ class SqliteDatabase:
             self._connection.execute("BEGIN IMMEDIATE")
             return work(self)
 
-    def migrate(self, part: str, steps: Sequence[Sequence[str]]) -> None:
+    def migrate(self, part: str, steps: Sequence[Migration]) -> None:
         bring_up_to_date(self, part, steps)
 
     def text_index(self, name: str) -> TextIndex:
@@ -69,13 +67,32 @@ class SqliteDatabase:
 
     def close(self) -> None:
         with self._lock:
-            self._close()
+            self._is_closed = True
+            self._disconnect()
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return self._connection.execute(sql, parameters).fetchall()
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)
+
+    def _connect(self) -> None:
+        target = private_file(Path(self.location)) if self.location else ":memory:"
+        self._connection = sqlite3.connect(
+            target, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        self._disconnect = weakref.finalize(self, self._connection.close)
+        if not _eventually(self._use_write_ahead_log):
+            raise sqlite3.OperationalError("database is locked")
+        self._connection.execute("PRAGMA synchronous = FULL")
+        self._is_connected = True
+
+    def _release_file(self) -> None:
+        """Until the next use, which connects again."""
+        is_open = self.location and self._is_connected and not self._is_closed
+        if is_open and not self._connection.in_transaction:
+            self._disconnect()
+            self._is_connected = False
 
     def _use_write_ahead_log(self) -> bool:
         try:
@@ -94,6 +111,8 @@ class SqliteDatabase:
     def _guarded(self) -> Iterator[None]:
         with self._lock:
             try:
+                if not self._is_connected and not self._is_closed:
+                    self._connect()
                 yield
             except (sqlite3.Error, OSError) as error:
                 raise StoreError(f"Cannot use the store at {self._name}: {error}.") from error
@@ -152,3 +171,37 @@ def _eventually(attempt: Callable[[], bool]) -> bool:
             return False
         time.sleep(0.01)
     return True
+
+
+_databases: weakref.WeakSet[SqliteDatabase] = weakref.WeakSet()
+_registry_lock = threading.RLock()
+_held_for_fork = ExitStack()
+
+
+def _before_fork() -> None:
+    """No connection may cross a fork. A child inherits SQLite's record of the parent's file locks
+    but not the locks, so even a connection of its own would write to a log that gets deleted.
+    """
+    _registry_lock.acquire()
+    waiting = list(_databases)
+    while waiting:
+        database = waiting.pop()
+        if database._lock.acquire(timeout=1):
+            _held_for_fork.callback(database._lock.release)
+            database._release_file()
+        else:  # Its thread may be waiting for something that is held here.
+            _after_fork()
+            time.sleep(0.01)
+            _registry_lock.acquire()
+            waiting = list(_databases)
+
+
+def _after_fork() -> None:
+    _held_for_fork.close()
+    _registry_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

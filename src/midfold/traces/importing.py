@@ -9,11 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from midfold.errors import MidfoldError
-from midfold.traces.pull.query import EVERYTHING, Query
+from midfold.files.problems import Place
+from midfold.recordings import logs_of
+from midfold.traces.log import LogRecord
+from midfold.traces.pull.options import EVERYTHING, PullOptions
 from midfold.traces.readers.files import SUPPORTED, read_file
-from midfold.traces.readers.problems import Place
+from midfold.traces.readers.recorded import Launches
 from midfold.traces.span import Span
-from midfold.traces.store.base import SpanStore
+from midfold.traces.store.span_store import SpanStore
 
 STDIN = "-"
 Warn = Callable[[str], None]
@@ -28,10 +31,13 @@ class ImportReport:
     duplicates: int
     skipped: int  # files, lines and records
     trace_ids: set[str] = field(repr=False)  # of every span read, duplicates too
+    logs: int = 0
+    duplicate_logs: int = 0
 
     def counts(self) -> dict[str, int]:
         names = ("traces", "spans", "errors", "duplicates", "skipped")
-        return {name: getattr(self, name) for name in names}
+        of_logs = ("logs", "duplicate_logs") if self.logs or self.duplicate_logs else ()
+        return {name: getattr(self, name) for name in (*names, *of_logs)}
 
 
 class NothingImported(MidfoldError):
@@ -45,21 +51,26 @@ def import_paths(
     paths: Sequence[str | Path],
     warn: Warn = lambda message: None,
     progress: Progress = lambda done, total: None,
-    query: Query = EVERYTHING,
+    options: PullOptions = EVERYTHING,
 ) -> ImportReport:
-    """Each path is one import in the store. Raises `NothingImported` if none holds a span."""
-    reading = _Reading(warn, progress, query)
+    """Each path is one import in the store. Raises `NothingImported` if all are empty."""
+    reading = _Reading(warn, progress, options)
     sources = [reading.source(str(path)) for path in paths]
     added = [store.add(reading.noted(spans), source=name) for name, spans in sources]
+    changed = {trace_id for part in added for trace_id in part.trace_ids}
+    stored, earlier = sum(part.spans for part in added), store.drop_superseded(changed)
+    updated = min(len(earlier), stored)  # A span's later state is not a new span.
     report = ImportReport(
-        traces=len({trace_id for part in added for trace_id in part.trace_ids}),
-        spans=sum(part.spans for part in added),
-        errors=sum(part.errors for part in added),
-        duplicates=sum(part.duplicates for part in added),
+        traces=len(changed) if stored > updated else 0,
+        spans=stored - updated,
+        errors=max(sum(part.errors for part in added) - sum(s.is_error for s in earlier), 0),
+        duplicates=sum(part.duplicates for part in added) + updated,
         skipped=reading.skipped,
         trace_ids=reading.trace_ids,
+        logs=sum(part.logs for part in added),
+        duplicate_logs=sum(part.duplicate_logs for part in added),
     )
-    if report.trace_ids:
+    if report.trace_ids or report.logs or report.duplicate_logs:
         return report
     advice = f"Midfold reads {SUPPORTED}."
     if all(is_url(str(path)) for path in paths):
@@ -83,39 +94,39 @@ def source_name(path: str) -> str:
 class _Reading:
     """One pass over some paths, which tallies the bytes and traces read and all that is skipped."""
 
-    def __init__(self, warn: Warn, progress: Progress, query: Query) -> None:
-        self._warn, self._progress, self._query = warn, progress, query
+    def __init__(self, warn: Warn, progress: Progress, options: PullOptions) -> None:
+        self._warn, self._progress, self._options = warn, progress, options
+        self._launches: Launches = {}
         self._done = 0
         self._sizes: list[int | None] = []
         self.skipped = 0
         self.trace_ids: set[str] = set()
 
-    def source(self, path: str) -> tuple[str, Iterator[Span]]:
+    def source(self, path: str) -> tuple[str, Iterator[Span | LogRecord]]:
         """Its name in the store, and its spans, which are not read until they are asked for."""
+        name, place = source_name(path), Place()
         if is_url(path):
             from midfold.traces.pull.pulling import pull
 
-            self._sizes.append(None)
-            place = Place()
-            spans = pull(path, self._query, place, self._warn, self._advance)
-            return source_name(path), self._reported(source_name(path), spans, place)
-        if path == STDIN:
-            self._sizes.append(None)
-            place = Place()
+            spans = pull(path, self._options, place, self._warn, self._advance)
+        elif path == STDIN:
             spans = read_file(sys.stdin.buffer, place, self._advance)
-            return source_name(path), self._reported(source_name(path), spans, place)
-        files = list(self._files_in(path))
-        self._sizes += map(_size, files)
-        return source_name(path), (span for file in files for span in self._file(file))
+        else:
+            files = list(self._files_in(path))
+            self._sizes += map(_size, files)
+            return name, (span for file in files for span in self._file(file))
+        self._sizes.append(None)
+        return name, self._reported(name, spans, place)
 
-    def noted(self, spans: Iterable[Span]) -> Iterator[Span]:
+    def noted(self, spans: Iterable[Span | LogRecord]) -> Iterator[Span | LogRecord]:
         for span in spans:
-            self.trace_ids.add(span.trace_id)
+            if isinstance(span, Span):
+                self.trace_ids.add(span.trace_id)
             yield span
 
     def _files_in(self, path: str) -> Iterator[Path]:
         if not os.path.isdir(path):  # noqa: PTH112 (to pathlib, "" is this folder)
-            yield Path(path)
+            yield from logs_of(Path(path))
             return
         walked: set[Path] = set()
         for folder, folders, names in os.walk(path, onerror=self._unopened, followlinks=True):
@@ -127,11 +138,12 @@ class _Reading:
             files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
             yield from (file for file in files if _size(file) is not None)  # A pipe would block.
 
-    def _file(self, file: Path) -> Iterator[Span]:
+    def _file(self, file: Path) -> Iterator[Span | LogRecord]:
         place = Place()
         try:
             with file.open("rb") as source:
-                yield from self._reported(str(file), read_file(source, place, self._advance), place)
+                spans = read_file(source, place, self._advance, launches=self._launches)
+                yield from self._reported(str(file), spans, place)
         except OSError as error:
             self._unopened(error, file)
 
@@ -147,7 +159,9 @@ class _Reading:
     def _total(self) -> int | None:
         return None if None in self._sizes else sum(filter(None, self._sizes))
 
-    def _reported(self, name: str, spans: Iterator[Span], place: Place) -> Iterator[Span]:
+    def _reported(
+        self, name: str, spans: Iterator[Span | LogRecord], place: Place
+    ) -> Iterator[Span | LogRecord]:
         """A source with no span at all is one thing skipped, however many lines it has."""
         first = next(spans, None)
         if first is None:

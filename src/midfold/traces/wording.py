@@ -1,8 +1,12 @@
 """How durations, counts and spans' own text are written, for people and models alike."""
 
 import json
+import math
 import re
 from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from midfold.text.lines import clip
 
 # What JSON leaves alone, but could still break a line, reorder it or hide in it.
 _UNSEEN = re.compile(
@@ -33,23 +37,30 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def mean(count: float) -> str:
+    return f"{round(count, 1):,g}"
+
+
 def share(part: float, whole: float) -> str:
     fraction = part / whole if whole else 0
     return "<1%" if 0 < fraction < 0.005 else f"{fraction:.0%}"
 
 
-def dollars(amount: float) -> str:
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if 0 < amount < 0.001:  # Two figures, however small.
+        return f"${amount:.{1 - math.floor(math.log10(amount))}f}"
     return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}"
 
 
 def quote(text: str, limit: int | None = 80) -> str:
     """Text on one line and between quotes that it cannot close, so it cannot pose as structure."""
-    if limit is not None and len(text) > limit:
-        text = text[:limit] + "…"
+    text = text if limit is None else clip(text, limit)
     return _UNSEEN.sub(_spelled_out, json.dumps(text, ensure_ascii=False))
 
 
-def one_line(text: str) -> str:
+def escaped(text: str) -> str:
     """For a table or a tree, where quotes would only be clutter."""
     return _UNSEEN.sub(_spelled_out, _CONTROLS.sub(_spelled_out, text))
 
@@ -61,3 +72,22 @@ def _spelled_out(found: re.Match[str]) -> str:
 def word(text: str, limit: int = 120) -> str:
     """An id, key or service as it is, or quoted if it is more than one plain word."""
     return text if len(text) <= limit and _PLAIN.fullmatch(text) else quote(text, limit)
+
+
+def pair(key: str, value: Any, limit: int) -> str:
+    return f"{word(key)}={word(plain(value), limit)}"
+
+
+def plain(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def readable(value: Any) -> str:
+    """A list or an object is indented, whether it was recorded as a value or as JSON text."""
+    text = plain(value)
+    try:
+        is_nested = text.lstrip().startswith(("{", "["))
+        return json.dumps(json.loads(text), indent=2, ensure_ascii=False) if is_nested else text
+    except (ValueError, RecursionError):
+        return text

@@ -1,10 +1,10 @@
-"""Policies choose what a fold keeps. One file each."""
+"""Policies choose what a fold keeps."""
 
 from midfold.context.policies.base import Policy
-from midfold.context.policies.by_value import ByValue
+from midfold.context.policies.default import DefaultPolicy
 from midfold.context.policies.head_tail import head_tail
 
-POLICIES: dict[str, Policy] = {"midfold": ByValue(), "head-tail": head_tail}
+POLICIES: dict[str, Policy] = {"midfold": DefaultPolicy(), "head-tail": head_tail}
 
 
 def get_policy(policy: str | Policy | None) -> Policy:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from midfold.context.log import Entry, Step
-from midfold.context.tokens import Count
+from midfold.context.core.log import LogEntry, Step
+from midfold.context.core.notes import NoteLine
+from midfold.text.tokens import Count
 
 
 @dataclass(frozen=True)
@@ -14,10 +15,13 @@ class Middle:
     steps: Sequence[Step]
     room: int
     count: Count
-    history: Sequence[Entry]  # every message, to judge by
+    history: Sequence[LogEntry]  # every message, to judge by
     shown: str = ""  # the text that is in the view whatever the policy decides
     noted: Collection[int] = ()  # the messages that were in the notes which this fold replaces
     parameters: Collection[str] = ()  # the names of the offered tools' parameters
+    # When this fold adds to the earlier notes: the steps that went before, and those in the notes.
+    earlier: Sequence[Step] = ()
+    quoted: Collection[int] = ()
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,12 @@ class Fold:
     The engine cuts whatever exceeds the room, so no policy can break an invariant.
     """
 
-    note: str = ""
+    note: str | Sequence[NoteLine] = ""
     keep: Collection[int] = ()
     shrink: Mapping[int, int] = field(default_factory=dict)  # to this many tokens
     reasons: Mapping[int, str] = field(default_factory=dict)  # for a message, shown by `explain`
+    state: Sequence[NoteLine] = ()  # follows the notes, until the next fold replaces it
+    rewrite: bool = False  # ask again with every step, to replace the earlier notes
 
 
 Policy = Callable[[Middle], Fold]

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from midfold.context.log import Entry
-from midfold.context.records import Field, Record
-from midfold.context.search import FILLER, words
+from midfold.context.core.log import LogEntry
+from midfold.context.core.records import Field, Record
+from midfold.text.terms import FILLER, is_identifier, terms
 
-LONGEST_VALUE = 120
-MOST_RECORDS = 120  # of one message: its errors, its first and its last
-MOST_FIELDS = 40
+MAX_VALUE = 120
+MAX_RECORDS = 120  # of one message: its errors, its first and its last
+MAX_FIELDS = 40
 RECENT_REQUESTS = 3
 
 # Each signal, and the features that carry it.
@@ -63,7 +63,7 @@ class Features(NamedTuple):
 class Signals:
     """What the given messages, and the requests among them, say about each value."""
 
-    def __init__(self, entries: Sequence[Entry], parameters: Collection[str]) -> None:
+    def __init__(self, entries: Sequence[LogEntry], parameters: Collection[str]) -> None:
         self._now = entries[-1].position
         self._last_seen: dict[str, int] = {}
         self._mentions: Counter[str] = Counter()
@@ -76,21 +76,19 @@ class Signals:
         for entry in entries:
             self._read(entry)
         self._argument_shapes = set(map(_shape, self._arguments))
-        self._rivals = Counter(_shape(value[:LONGEST_VALUE]) for value in self._mentions)
+        self._rivals = Counter(_shape(value[:MAX_VALUE]) for value in self._mentions)
         requests = [entry for entry in entries if entry.is_request][-RECENT_REQUESTS:]
         self._request_words = set().union(*(_words_of(e.text[:2_000]) for e in requests))
 
-    def _read(self, entry: Entry) -> None:
+    def _read(self, entry: LogEntry) -> None:
         for call in entry.message.calls:
             if call.name == "recall":
-                self.recalled_positions |= set(
-                    map(int, re.findall(r"\bm(\d{1,9})\b", call.arguments))
-                )
-                self._recalled_words |= _words_of(call.arguments) - {"quer", "ref", "offset"}
+                self.recalled_positions.update(map(int, _REF.findall(call.arguments)))
+                self._recalled_words.update(*(record.words for record in entry.records))
                 return
         values = set()
         for record in salient_records(entry):
-            for key, value in record.fields[:MOST_FIELDS]:
+            for key, value in record.fields[:MAX_FIELDS]:
                 values.add(value)
                 if record.is_call:
                     self._arguments.add(value)
@@ -105,23 +103,23 @@ class Signals:
     def likeness(self, record: Record) -> float:
         return math.log1p(len(record.words & self._request_words))
 
-    def of(self, entry: Entry) -> Iterator[tuple[Record, dict[Field, Features]]]:
+    def of(self, entry: LogEntry) -> Iterator[tuple[Record, dict[Field, Features]]]:
         records = salient_records(entry)
-        crowds = Counter(key for record in records for key in dict(record.fields[:MOST_FIELDS]))
+        crowds = Counter(key for record in records for key in dict(record.fields[:MAX_FIELDS]))
         best = max(map(self.likeness, records), default=0) or 1
         for record in records:
             features = {
                 field: self._features(entry, record, field, crowds[field[0]], best)
-                for field in record.fields[:MOST_FIELDS]
-                if len(field[1]) <= LONGEST_VALUE or record.is_error
+                for field in record.fields[:MAX_FIELDS]
+                if len(field[1]) <= MAX_VALUE or record.is_error
             }
             yield record, features
 
     def _features(
-        self, entry: Entry, record: Record, field: Field, crowd: int, best_likeness: float
+        self, entry: LogEntry, record: Record, field: Field, crowd: int, best_likeness: float
     ) -> Features:
         key, value = field
-        traits, likeness = _traits(key, value[:LONGEST_VALUE]), self.likeness(record)
+        traits, likeness = _traits(key, value[:MAX_VALUE]), self.likeness(record)
         mentions, was_argument = math.log(self._mentions[value] or 1), value in self._arguments
         is_unused_id = traits.id_key and traits.id_like and not was_argument
         return Features(
@@ -163,31 +161,33 @@ class Traits(NamedTuple):
 @lru_cache(maxsize=32_768)
 def _traits(key: str, value: str) -> Traits:
     return Traits(
-        words=frozenset(words(value)) - FILLER,
+        words=frozenset(terms(value)) - FILLER,
         key_kind=_kind_of_key(key),
         shape=_shape(value),
         id_key=key.lower().endswith(("id", "ids", "key")),
-        id_like=bool(_ID_LIKE.fullmatch(value)),
+        id_like=bool(_HANDLE.fullmatch(value) and (is_identifier(value) or _ADDRESS.search(value))),
         quantity=bool(_QUANTITY.fullmatch(value)),
     )
 
 
-_ID_LIKE = re.compile(r"(?=.*[\d/@])[^\s:]{5,}")
+_ADDRESS = re.compile(r"\w[/@]\w")  # a path or an email address
+_HANDLE = re.compile(r"[^\s:]{5,}")
+_REF = re.compile(r"\bm(\d{1,9})\b")
 _QUANTITY = re.compile(r"\W?[\d,]{1,4}(?:\.\d+)?\w{0,2}|true|false|[\d-]*T?\d\d:\d\d.*")
 
 
-def salient_records(entry: Entry) -> Sequence[Record]:
+def salient_records(entry: LogEntry) -> Sequence[Record]:
     records = entry.records
-    if len(records) <= MOST_RECORDS:
+    if len(records) <= MAX_RECORDS:
         return records
-    end = MOST_RECORDS // 6
+    end = MAX_RECORDS // 6
     errors = [record for record in records[4 * end : -end] if record.is_error][:end]
     return [*records[: 4 * end], *errors, *records[-end:]]
 
 
 @lru_cache(maxsize=1_024)
 def _words_of(text: str) -> frozenset[str]:
-    return frozenset(words(text)) - FILLER
+    return frozenset(terms(text)) - FILLER
 
 
 @lru_cache(maxsize=1_024)

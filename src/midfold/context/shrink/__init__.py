@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
+from midfold.context.core.parsing import parse_json
 from midfold.context.shrink.structured import JsonShrinker, lossless_forms
 from midfold.context.shrink.text import TextShrinker
-from midfold.context.tokens import Count, estimate
-from midfold.context.wording import parse_json
+from midfold.formats.content import as_json
+from midfold.text.tokens import Count, estimate
 
 # No tokenizer packs more than this into a token on average, so longer text need not be counted.
-MOST_CHARACTERS_PER_TOKEN = 16
+MAX_CHARACTERS_PER_TOKEN = 16
 
 
 def shrink(text: str, max_tokens: int, count: Count = estimate, ref: str | None = None) -> str:
@@ -36,12 +37,19 @@ def compact(text: str, count: Count) -> str:
 
 
 def shrink_arguments(text: str, max_tokens: int, count: Count, ref: str) -> str:
-    """Providers parse a call's arguments, so an object must stay an object."""
-    value = parse_json(text)
+    """An object keeps every key and gains none, even if it then stays too long.
+
+    A model imitates its own calls: shown `edit({})` succeeding, it sends that next.
+    """
+    value, fits = parse_json(text), _fitting(max_tokens, count)
     if not isinstance(value, dict):
-        return shrink(text, max_tokens, count, ref)
-    sample = JsonShrinker({**value, "…": f"shrunk; recall {ref}"})
-    return _most_detailed(sample.at, max_tokens, _fitting(max_tokens, count)) or "{}"
+        return shrink(text, max_tokens, count, ref) or f"[shrunk; recall {ref}]"
+    shrinkers = {key: JsonShrinker(child, ref) for key, child in value.items()}
+
+    def at(detail: int) -> str:
+        return as_json({key: each.sample(detail) for key, each in shrinkers.items()})
+
+    return _most_detailed(at, max_tokens, fits) or min(text, at(1), key=len)
 
 
 def longest_start(text: str, max_tokens: int, count: Count) -> str:
@@ -50,7 +58,7 @@ def longest_start(text: str, max_tokens: int, count: Count) -> str:
 
 
 def _fitting(max_tokens: int, count: Count) -> Callable[[str], bool]:
-    longest = MOST_CHARACTERS_PER_TOKEN * max_tokens
+    longest = MAX_CHARACTERS_PER_TOKEN * max_tokens
     return lambda text: len(text) <= longest and count(text) <= max_tokens
 
 
@@ -59,7 +67,7 @@ def _most_detailed(at: Callable[[int], str], max_tokens: int, fits: Callable[[st
     best = at(1)
     if not fits(best):
         return ""
-    low, high = 1, MOST_CHARACTERS_PER_TOKEN * max_tokens
+    low, high = 1, MAX_CHARACTERS_PER_TOKEN * max_tokens
     while high - low > 1 + low // 50:
         middle = min((low + high) // 2, max(4 * low, 2 * max_tokens))
         if fits(candidate := at(middle)):

@@ -1,19 +1,16 @@
 """Orders the rows of a long list by how much a reader would miss them."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import chain, zip_longest
 from statistics import quantiles
 from typing import Any
 
-from midfold.context.wording import ERROR, reads_as_error
+from midfold.context.core.failures import is_error
+from midfold.context.core.parsing import MAX_DEPTH
 
 RARE_SHARE = 0.05
 OUTLIER_SPREADS = 3  # beyond the 10th and 90th percentiles, in units of the gap between them
-DEEPEST = 16
-_STATUS_KEY = re.compile(r"status|code", re.IGNORECASE)
 
 
 def by_interest(rows: Sequence[Any]) -> list[int]:
@@ -28,27 +25,10 @@ def by_interest(rows: Sequence[Any]) -> list[int]:
     return list(dict.fromkeys((*failing[:1], *ends, *standouts, *range(len(rows)))))
 
 
-def is_error(key: str, value: Any) -> bool:
-    if isinstance(value, bool):
-        return _names_error(key) if value else key.endswith(("ok", "success"))
-    if isinstance(value, int) and _STATUS_KEY.search(key):
-        return 400 <= value < 600 or (value == 2 and key.endswith("status.code"))
-    if isinstance(value, str) and value:
-        if _names_error(key):
-            return value.lower() not in ("false", "none", "null", "0", "no", "-")
-        return len(value) < 300 and reads_as_error(value)
-    return False
-
-
-@lru_cache(maxsize=1024)
-def _names_error(key: str) -> bool:
-    return bool(ERROR.search(key))
-
-
 def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
     if not isinstance(value, dict | list):
         yield path, value
-    elif depth < DEEPEST:
+    elif depth < MAX_DEPTH:
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(child, f"{path}.{key}", depth + 1)
 
@@ -65,12 +45,17 @@ def _unusual(rows: list[dict[str, Any]]) -> Counter[int]:
         counts = Counter(column.values())
         if len(column) <= rare:
             scores[next(iter(column))] += 1
-        elif len(counts) <= max(2, rare):
+        elif len(counts) <= max(2, rare) and _is_mostly_common(counts, rare):
             # One row stands for each rare value.
             scores.update({v: i for i, v in column.items() if counts[v] <= rare}.values())
         elif len(column) >= 10 and all(type(v) in (int, float) for v in counts):
             scores.update(_outliers(column))
     return scores
+
+
+def _is_mostly_common(counts: Counter[Any], rare: float) -> bool:
+    """Where many values share the rows evenly, as counts do, none of them is rare."""
+    return 2 * sum(count for count in counts.values() if count > rare) > counts.total()
 
 
 def _outliers(column: dict[int, Any]) -> list[int]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from midfold.context.shrink.rows import DEEPEST, by_interest
+from midfold.context.core.parsing import MAX_DEPTH
+from midfold.context.shrink.rows import by_interest
 from midfold.formats.content import as_json
 
-MOST_KEYS = 24  # an object with more is a map of rows, not a record
-LEAST_STRING = 60
+MAX_KEYS = 24  # an object with more is a map of rows, not a record
+MIN_STRING = 60
 CHARACTERS_PER_ROW = 40
 
 
@@ -21,22 +22,28 @@ def lossless_forms(value: Any) -> Iterator[str]:
 
 
 class JsonShrinker:
-    def __init__(self, value: Any) -> None:
+    """With a `ref`, each string that is cut says where to read it."""
+
+    def __init__(self, value: Any, ref: str = "") -> None:
         self._value = value
+        self._pointer = ref and f"; recall {ref}"
         self._orders: dict[int, list[int]] = {}
 
     def at(self, detail: int) -> str:
         """Longer as `detail` grows. The outer lists get most of it."""
-        return as_json(self._sample(self._value, detail, 0))
+        return as_json(self.sample(detail))
+
+    def sample(self, detail: int) -> Any:
+        return self._sample(self._value, detail, 0)
 
     def _sample(self, value: Any, detail: int, depth: int) -> Any:
         if isinstance(value, str):
-            return _clipped(value, max(LEAST_STRING, detail))
+            return _clipped(value, max(MIN_STRING, detail), self._pointer)
         if not isinstance(value, dict | list) or not value:
             return value
-        if depth >= DEEPEST:
+        if depth >= MAX_DEPTH:
             return "…"
-        if isinstance(value, dict) and len(value) <= MOST_KEYS and not _is_map_of_rows(value):
+        if isinstance(value, dict) and len(value) <= MAX_KEYS and not _is_map_of_rows(value):
             return {key: self._sample(child, detail, depth + 1) for key, child in value.items()}
         rows = list(value.values()) if isinstance(value, dict) else value
         chosen = self._chosen(value, rows, max(1, detail // CHARACTERS_PER_ROW))
@@ -56,11 +63,11 @@ class JsonShrinker:
         return sorted(self._orders[id(value)][:most])
 
 
-def _clipped(text: str, limit: int) -> str:
-    if len(text) <= limit + 24:
+def _clipped(text: str, limit: int, pointer: str) -> str:
+    if len(text) <= limit + 24 + len(pointer):
         return text
     end = limit // 3
-    return f"{text[: limit - end]}[… {len(text) - limit} characters …]{text[-end:]}"
+    return f"{text[: limit - end]}[… {len(text) - limit} characters{pointer} …]{text[-end:]}"
 
 
 def _with_gaps(shown: dict[int, Any], total: int) -> list[Any]:

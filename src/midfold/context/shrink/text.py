@@ -5,7 +5,8 @@ from collections import Counter
 from functools import cached_property
 from itertools import accumulate
 
-from midfold.context.wording import reads_as_error, segments
+from midfold.context.core.failures import reads_as_error
+from midfold.context.core.parsing import segments
 
 STANDOUT_SHARE = 0.5
 START_SHARE = 0.6  # of what the standouts leave; the rest goes to the end

@@ -1,78 +1,89 @@
-"""From the user's files and saved conversations to cases."""
+"""From the user's files and lists of messages to cases."""
 
-import itertools
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from midfold import home
 from midfold.errors import MidfoldError
+from midfold.evals.answers import HOW_TO_REFUSE
 from midfold.evals.inputs.derived import derive_probes, guess_tools
-from midfold.evals.inputs.recordings import mended, read_recordings
+from midfold.evals.inputs.files import Position
+from midfold.evals.inputs.recordings import read_recordings, transcript_of
 from midfold.evals.inputs.written import WrittenProbe, read_probes
-from midfold.evals.probes import Case, Conversation
-from midfold.evals.transcript import Transcript
-from midfold.store import open_database
+from midfold.evals.probes import Json, Probe
+from midfold.evals.transcript import Case, Transcript
+from midfold.recordings import logs_of
 
 MAX_POINTS = 8  # With more values of N than this, probes are grouped.
+WRITE_PROBES = "Write probes in a YAML file and give that too."
+_LADDER = [step * 10**power for power in range(6) for step in (5, 10, 20)]
 
 
 def load_cases(
-    paths: Sequence[Path], sessions: Sequence[str], sweep: Sequence[int] | None, for_model: bool
+    paths: Sequence[Path],
+    given: Mapping[str, list[Json]],
+    sweep: Sequence[int] | None,
+    for_model: bool,
 ) -> list[Case]:
-    """The written probes if there are any, else derived ones."""
+    """The written probes if there are any. Else derived ones, and every view is measured."""
     yaml_paths = [path for path in paths if {".yaml", ".yml"} & set(map(str.lower, path.suffixes))]
     written = [probe for path in yaml_paths for probe in read_probes(path)]
-    conversations = [c for path in paths if path not in yaml_paths for c in read_recordings(path)]
-    conversations += _saved(sessions)
-    if not conversations:
+    files = dict.fromkeys(file for path in paths if path not in yaml_paths for file in _files(path))
+    transcripts = [transcript for file in files for transcript in read_recordings(file)]
+    transcripts += [
+        transcript_of(name, {"messages": given[name]}, Position(name)) for name in given
+    ]
+    if not transcripts:
         raise MidfoldError("Probes need a conversation: give a recording too, or a saved session.")
     if for_model:
-        conversations = [replace(c, tools=c.tools or guess_tools(c)) for c in conversations]
-    transcripts = [Transcript(conversation) for conversation in conversations]
+        transcripts = [replace(t, tools=t.tools or guess_tools(t)) for t in transcripts]
+    if for_model and any(probe.never_said for _, probe in written):
+        transcripts = [
+            replace(t, system=f"{t.system}\n{HOW_TO_REFUSE}".strip()) for t in transcripts
+        ]
     if written:
-        cases = _with_written(transcripts, written, sweep)
+        return _grouped(_with_written(transcripts, written, sweep), sweep)
+    if not any(transcript.requests for transcript in transcripts):
+        raise MidfoldError(f"These conversations hold no reply to measure by. {WRITE_PROBES}")
+    cases = [Case(t, tuple(derive_probes(t)), _requests_within(t, sweep)) for t in transcripts]
+    return _grouped(cases, sweep) if any(case.probes for case in cases) else cases
+
+
+def _files(path: Path) -> Iterator[Path]:
+    """The recordings in a folder, or a file with its subagents' logs."""
+    if not path.is_dir():
+        yield from logs_of(path)
+    elif found := sorted(file for file in path.rglob("*.jsonl*") if file.is_file()):
+        yield from found
     else:
-        cases = [Case(t.conversation, tuple(derive_probes(t))) for t in transcripts]
-    if not any(case.probes for case in cases):
-        raise MidfoldError(
-            "No tool call in these conversations uses a value from earlier, so no probe can be "
-            "derived. Write probes in a YAML file and give that too."
-        )
-    return _grouped(cases, sweep)
+        yield from sorted(path.rglob("*.json")) or Position(path).fail("it holds no JSON file")
 
 
-def _saved(names: Sequence[str]) -> list[Conversation]:
-    if not names:
-        return []
-    from midfold.agent.conversations import Conversations
-    from midfold.agent.transcript import openai_messages
-
-    with closing(open_database(home.store_location())) as database:
-        saved = Conversations(database)
-        return [mended(Conversation(name, openai_messages(saved, name))) for name in names]
+def _requests_within(transcript: Transcript, sweep: Sequence[int] | None) -> int:
+    return sum(not sweep or transcript.turns_in(at) <= sweep[-1] for at in transcript.requests)
 
 
 def _with_written(
-    transcripts: list[Transcript], written: list[WrittenProbe], sweep: Sequence[int] | None
+    transcripts: list[Transcript],
+    written: list[tuple[Position, WrittenProbe]],
+    sweep: Sequence[int] | None,
 ) -> list[Case]:
-    cases = [Case(transcript.conversation, ()) for transcript in transcripts]
-    for probe in written:
+    cases = [Case(transcript, ()) for transcript in transcripts]
+    for position, probe in written:
         placed = [tuple(probe.place(transcript, sweep)) for transcript in transcripts]
         if not any(placed):
-            probe.position.fail(_why_unplaced(probe, transcripts))
+            position.fail(_why_unplaced(probe, transcripts))
         cases = [replace(c, probes=c.probes + new) for c, new in zip(cases, placed, strict=True)]
     return cases
 
 
 def _why_unplaced(probe: WrittenProbe, transcripts: list[Transcript]) -> str:
-    named = [t for t in transcripts if probe.conversation in (None, t.conversation.name)]
+    named = [t for t in transcripts if probe.conversation in (None, t.name)]
     if not named:
-        example = transcripts[0].conversation.name
+        example = transcripts[0].name
         return f"no conversation is named {probe.conversation!r}; the first is {example!r}"
-    for value in probe.evidence:
+    for value in probe.needed:
         if all(transcript.first_mention(value) is None for transcript in named):
             return (
                 f"{value!r} is nowhere in the conversation. If the answer is worked out rather "
@@ -87,22 +98,13 @@ def _grouped(cases: list[Case], sweep: Sequence[int] | None) -> list[Case]:
     lengths = sorted({probe.turns for case in cases for probe in case.probes})
     if sweep is None:
         # The last group is as wide as the others, or it would hold too few probes to mean much.
-        ladder = itertools.takewhile(lambda turns: 1.5 * turns <= lengths[-1], _ladder())
+        ladder = (turns for turns in _LADDER if 1.5 * turns <= lengths[-1])
         sweep = lengths if len(lengths) <= MAX_POINTS else [*ladder, lengths[-1]]
     if lengths[0] > sweep[-1]:
         raise MidfoldError(f"The first probe comes after {lengths[0]} turns. Ask for more turns.")
-    return [
-        replace(
-            case,
-            probes=tuple(
-                replace(probe, turns=sweep[bisect_left(sweep, probe.turns)])
-                for probe in case.probes
-                if probe.turns <= sweep[-1]
-            ),
-        )
-        for case in cases
-    ]
 
+    def grouped(probes: tuple[Probe, ...]) -> tuple[Probe, ...]:
+        within = (probe for probe in probes if probe.turns <= sweep[-1])
+        return tuple(replace(p, turns=sweep[bisect_left(sweep, p.turns)]) for p in within)
 
-def _ladder() -> Iterator[int]:
-    return (step * 10**power for power in itertools.count() for step in (5, 10, 20))
+    return [replace(case, probes=grouped(case.probes)) for case in cases]

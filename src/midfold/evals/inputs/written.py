@@ -2,51 +2,73 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
 import yaml
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, model_validator
 
 from midfold.evals.calls import leaves
 from midfold.evals.inputs.files import Position, open_text
+from midfold.evals.matching import whole
 from midfold.evals.probes import ExpectedCall, Fact, Probe
 from midfold.evals.transcript import Transcript
 
-KEYS = ("question", "expect", "call", "never_said", "reject", "evidence", "conversation", "after")
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_Values = Annotated[
+    tuple[_Text, ...],
+    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
+    Field(description="a value or a list of values; quote any that has # or :"),
+]
 
 
-@dataclass(frozen=True)
-class WrittenProbe:
-    position: Position
-    question: str
-    expected: tuple[str, ...]
-    call: ExpectedCall | None
-    rejected: tuple[str, ...]
-    evidence: tuple[str, ...]
-    conversation: str | None
-    after: int | None
+class WrittenProbe(BaseModel, extra="forbid", frozen=True):
+    question: _Text = Field(description="given, as text")
+    expect: _Values = ()
+    call: ExpectedCall | None = Field(None, description="a `name`, and any `arguments` by name")
+    never_said: bool = Field(False, description="true or false")
+    reject: _Values = ()
+    evidence: _Values = ()
+    conversation: str | None = Field(None, description="the `id` of a conversation")
+    after: int | None = Field(None, ge=1, description="a number of turns, from 1")
+
+    @model_validator(mode="after")
+    def _expects_one_thing(self) -> Self:
+        if self.never_said == bool(self.expect or self.call):
+            raise ValueError("a probe needs either `expect` or `call`, or else `never_said: true`")
+        return self
+
+    @property
+    def needed(self) -> tuple[str, ...]:
+        """What must be in view: its `evidence`, or else the values that it expects."""
+        if "evidence" in self.model_fields_set:
+            return self.evidence
+        passed = leaves(self.call.arguments if self.call else None)
+        return (
+            *self.expect,
+            *(v for v in passed if v.lower() not in ("", "true", "false", "null")),
+        )
 
     def place(self, transcript: Transcript, sweep: Sequence[int] | None) -> Iterator[Probe]:
         """Ask after each N of the sweep at which the evidence has been given, or at the end."""
-        if self.conversation not in (None, transcript.conversation.name):
+        if self.conversation not in (None, transcript.name):
             return
-        found = {value: transcript.first_mention(value) for value in self.evidence}
+        found = {value: transcript.first_mention(value) for value in self.needed}
         facts = tuple(Fact(value, at) for value, at in found.items() if at is not None)
         if len(facts) < len(found):
             return
-        ends = [*transcript.turn_starts[1:], len(transcript.conversation.messages)]
+        ends = [*transcript.turn_starts[1:], len(transcript.messages)]
         for turns in [self.after] if self.after else sweep or [len(ends)]:
             if turns <= len(ends) and all(fact.position < ends[turns - 1] for fact in facts):
                 yield Probe(
-                    "tool call" if self.call else "question" if self.expected else "never said",
+                    "tool call" if self.call else "question" if self.expect else "never said",
                     turns,
                     ends[turns - 1],
                     self.question,
                     facts,
-                    expected=self.expected,
+                    expected=self.expect,
                     call=self.call,
-                    rivals="|".join(rf"(?<!\w){re.escape(v)}(?!\w)" for v in self.rejected),
+                    rivals="|".join(whole(re.escape(value)) for value in self.reject),
                 )
 
 
@@ -69,7 +91,7 @@ class _Loader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_probes(path: Path) -> list[WrittenProbe]:
+def read_probes(path: Path) -> list[tuple[Position, WrittenProbe]]:
     with open_text(Position(path)) as file:
         text = file.read()
     try:
@@ -83,7 +105,7 @@ def read_probes(path: Path) -> list[WrittenProbe]:
         Position(path).fail("it is nested too deeply")
     if not entries:
         Position(path).fail("it holds no probes")
-    return [_probe(fields, Position(path, line)) for line, fields in entries]
+    return [(at := Position(path, line), at.load(WrittenProbe, fields)) for line, fields in entries]
 
 
 def _entries(text: str) -> Iterator[tuple[int, Any]]:
@@ -94,49 +116,3 @@ def _entries(text: str) -> Iterator[tuple[int, Any]]:
         for node in root.value if isinstance(root, yaml.SequenceNode) else [root]:
             if node.value:
                 yield node.start_mark.line + 1, _Loader("").construct_document(node)
-
-
-def _probe(fields: Any, position: Position) -> WrittenProbe:
-    if not isinstance(fields, dict) or not isinstance(fields.get("question") or None, str):
-        position.fail("a probe needs a `question`")
-    if unknown := [key for key in fields if key not in KEYS]:
-        position.fail(f"`{unknown[0]}` is not one of {', '.join(KEYS)}")
-    expected, call = _values(fields, "expect", position), _call(fields.get("call"), position)
-    never_said = str(fields.get("never_said")).lower() in ("true", "yes")
-    if never_said == bool(expected or call):
-        position.fail("a probe needs either `expect` or `call`, or else `never_said: true`")
-    evidence = (*expected, *(_call_values(call) if call else ()))
-    after = str(fields.get("after", ""))
-    if after and not re.fullmatch(r"[1-9][0-9]{0,8}", after):
-        position.fail("`after` must be a number of turns, from 1")
-    return WrittenProbe(
-        position,
-        fields["question"],
-        expected,
-        call,
-        _values(fields, "reject", position),
-        _values(fields, "evidence", position) if "evidence" in fields else evidence,
-        fields.get("conversation"),
-        int(after) if after else None,
-    )
-
-
-def _values(fields: dict[str, Any], key: str, position: Position) -> tuple[str, ...]:
-    values = fields.get(key, [])
-    values = values if isinstance(values, list) else [values]
-    if not all(isinstance(value, str) and value.strip() for value in values):
-        position.fail(f"`{key}` must be a value or a list of values; quote any that has # or :")
-    return tuple(value.strip() for value in values)
-
-
-def _call(call: Any, position: Position) -> ExpectedCall | None:
-    if call is None:
-        return None
-    fields = {"arguments": {}, **call} if isinstance(call, dict) else {}
-    if {key: type(value) for key, value in fields.items()} != {"name": str, "arguments": dict}:
-        position.fail("`call` must have a `name`, and may have a mapping of `arguments`")
-    return ExpectedCall(fields["name"], fields["arguments"])
-
-
-def _call_values(call: ExpectedCall) -> list[str]:
-    return [v for v in leaves(call.arguments) if v.lower() not in ("", "true", "false", "null")]

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from midfold.evals.outcomes import percent
 from midfold.evals.reports.markup import Markup, tag
-from midfold.evals.reports.results import Results
-from midfold.evals.reports.scores import Scores
+from midfold.evals.reports.scores import Results, Scores
 
 WIDTH, HEIGHT = 800, 400
 LEFT, RIGHT, TOP, BOTTOM = 52, 630, 66, 346

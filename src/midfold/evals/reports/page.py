@@ -9,8 +9,7 @@ from importlib.resources import files
 from midfold.evals.outcomes import Outcome, Tally, percent
 from midfold.evals.reports.chart import draw_chart
 from midfold.evals.reports.markup import Content, Markup, tag
-from midfold.evals.reports.results import Results
-from midfold.evals.reports.scores import DECAY_SCORE, DEPTHS, Scores
+from midfold.evals.reports.scores import DECAY_SCORE, DEPTHS, Results, Scores
 
 
 def render_page(results: Results) -> str:
@@ -29,15 +28,27 @@ def render_page(results: Results) -> str:
 
 def _sections(results: Results) -> Iterator[Content]:
     yield tag("h1", "Long-session eval")
-    yield tag("figure", draw_chart(results))
+    yield tag("figure", draw_chart(results)) if results.scores else ""
     yield [tag("p", note, class_="note") for note in results.notes]
+    if results.replays:
+        header, *rows = results.replay_rows()
+        cells = ((name, [tag("td", figure) for figure in figures]) for name, *figures in rows)
+        table = _table(map(str.capitalize, header), cells)
+        yield _section("What each view keeps", results.replay_setting, table)
+    if results.scores:
+        yield from _probe_sections(results)
+
+
+def _probe_sections(results: Results) -> Iterator[Content]:
     yield _section(
         "Strategies",
         f"A strategy decays at the first N where it scores under {DECAY_SCORE}%.",
         _summary(results),
     )
-    if len(results.scores[0].by_kind) > 1:
-        yield _section("By kind of probe", "Probes passed, over every N.", _kinds(results))
+    for name, groups in results.groupings.items():
+        rows = ((strategy, map(_shaded, by.values())) for strategy, by in groups)
+        table = _table(["Strategy", *groups[0][1]], rows)
+        yield _section(f"By {name}", "Probes passed, over every N.", table)
     yield _section(
         "By N and the fact's position",
         "Each row is a part of the history; the first is the oldest.",
@@ -82,11 +93,6 @@ def _summary(results: Results) -> Markup:
     header = ["Strategy", "Score", "95% interval", "Without recall", "Decays at"]
     header += [f"N = {turns:,}" for turns in results.sweep]
     return _table(header, ((scores.strategy, cells(scores)) for scores in results.scores))
-
-
-def _kinds(results: Results) -> Markup:
-    rows = ((scores.strategy, map(_shaded, scores.by_kind.values())) for scores in results.scores)
-    return _table(["Strategy", *results.scores[0].by_kind], rows)
 
 
 def _map(scores: Scores) -> Markup:

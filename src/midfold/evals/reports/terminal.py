@@ -1,24 +1,32 @@
 """The results as plain tables."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from midfold.evals.outcomes import percent
-from midfold.evals.reports.results import Results
-from midfold.evals.reports.scores import Scores
+from midfold.evals.reports.scores import Results, Scores
 
 
 def render_text(results: Results) -> str:
+    parts = list(_probes(results)) if results.scores else []
+    if results.replays:
+        header, *rows = results.replay_rows()
+        parts += [results.replay_setting, _table(header[1:], rows)]
+    return "\n\n".join(filter(None, [*parts, "\n".join(results.notes)]))
+
+
+def _probes(results: Results) -> Iterator[str]:
     sweep = [f"N={turns}" for turns in results.sweep]
     header = ["score", "95% interval", *sweep, "decays at", "tokens", "cache"]
-    parts = [f"{results.mode}\n{results.setting}", _table(header, map(_curve, results.scores))]
-    if len(kinds := list(results.scores[0].by_kind)) > 1:
-        parts.append(_table(kinds, map(_kinds, results.scores)))
-    return "\n\n".join(filter(None, [*parts, "\n".join(results.notes)]))
+    yield f"{results.mode}\n{results.setting}"
+    yield _table(header, map(_curve, results.scores))
+    for groups in results.groupings.values():
+        rows = ([name, *(f"{t.passed}/{t.probes}" for t in by.values())] for name, by in groups)
+        yield _table(list(groups[0][1]), rows)
 
 
 def _curve(scores: Scores) -> list[str]:
@@ -32,10 +40,6 @@ def _curve(scores: Scores) -> list[str]:
         f"{overall.tokens:,}",
         percent(overall.cache_share),
     ]
-
-
-def _kinds(scores: Scores) -> list[str]:
-    return [scores.strategy, *(f"{t.passed}/{t.probes}" for t in scores.by_kind.values())]
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:

@@ -2,75 +2,56 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from midfold.errors import MidfoldError
 from midfold.evals.strategies.base import Strategy
-from midfold.evals.strategies.custom import Custom, import_target, run_policy
-from midfold.evals.strategies.engine import Engine
-from midfold.evals.strategies.summary import Summary
+from midfold.evals.strategies.custom import OwnPolicy, OwnReducer, import_target
+from midfold.evals.strategies.engine import Engine, keep_nothing
+from midfold.evals.strategies.masking import Masking
+from midfold.evals.strategies.summary import SummaryStrategy
 from midfold.evals.strategies.truncation import Full, Head, Tail
-from midfold.evals.transcript import Transcript
 
-if TYPE_CHECKING:
-    from midfold.evals.model import CachedModel
+Factory = Callable[..., Strategy]  # Of a transcript, a budget and the model.
 
-BUILT_IN: dict[str, Callable[..., Strategy]] = {
+BUILT_IN: dict[str, Factory] = {
     "full": Full,
     "head": Head,
     "tail": Tail,
-    "summary": Summary,
+    "masking": Masking,
+    "summary": SummaryStrategy,
+    "keep-nothing": partial(Engine, policy=keep_nothing),
     "head-tail": partial(Engine, policy="head-tail"),
     "midfold": partial(Engine, policy="midfold"),
 }
-DEFAULT_STRATEGIES = ("full", "head", "tail", "head-tail", "midfold")
+DEFAULT_STRATEGIES = tuple(name for name in BUILT_IN if name != "summary")
 
 
-@dataclass(frozen=True)
-class Choice:
-    """A strategy that has been found, and can be started on any conversation."""
-
-    name: str
-    make: Callable[..., Strategy]
-
-    @property
-    def needs_model(self) -> bool:
-        return self.make is Summary
-
-    def start(self, transcript: Transcript, budget: int, model: "CachedModel | None") -> Strategy:
-        extra = {"model": model} if self.needs_model else {}
-        return self.make(transcript, budget, **extra)
-
-
-def choose(strategies: Sequence[Any], has_model: bool) -> list[Choice]:
+def choose(strategies: Sequence[Any], has_model: bool) -> dict[str, Factory]:
+    """From built-in names, `module:name`, functions of messages and a budget, and policies."""
     if isinstance(strategies, str) or not strategies:
         raise MidfoldError('Give a list of one or more strategies, such as ["midfold"].')
-    choices = [_find(each) for at, each in enumerate(strategies) if each not in strategies[:at]]
-    if len({choice.name for choice in choices}) < len(choices):
-        raise MidfoldError("Two strategies have the same name. Give each function its own.")
-    if not has_model and any(choice.needs_model for choice in choices):
+    named: dict[str, Any] = {}
+    for each in strategies:
+        name = each if isinstance(each, str) else getattr(each, "__name__", type(each).__name__)
+        if named.setdefault(name, each) != each:
+            raise MidfoldError("Two strategies have the same name. Give each function its own.")
+    if "summary" in strategies and not has_model:
         raise MidfoldError("The summary strategy needs a model. Add --model local, or another.")
-    return choices
+    return {name: _factory(name, strategy) for name, strategy in named.items()}
 
 
-def _find(strategy: Any) -> Choice:
-    """From a built-in name, `module:name`, a function of messages and a budget, or a policy."""
-    if not isinstance(strategy, str):
-        return _own(getattr(strategy, "__name__", type(strategy).__name__), strategy)
-    if strategy in BUILT_IN:
-        return Choice(strategy, BUILT_IN[strategy])
-    if ":" not in strategy:
-        raise MidfoldError(
-            f"There is no strategy {strategy!r}. Use {', '.join(BUILT_IN)} or module:function."
-        )
-    return _own(strategy, import_target(strategy))
-
-
-def _own(name: str, target: Any) -> Choice:
-    if not callable(target):
+def _factory(name: str, strategy: Any) -> Factory:
+    if isinstance(strategy, str):
+        if name in BUILT_IN:
+            return BUILT_IN[name]
+        if ":" not in name:
+            known = ", ".join(BUILT_IN)
+            raise MidfoldError(f"There is no strategy {name!r}. Use {known} or module:function.")
+        strategy = import_target(name)
+    if not callable(strategy):
         raise MidfoldError(f"The strategy {name} is not a function.")
-    if len(inspect.signature(target).parameters) == 1:
-        return Choice(name, partial(Engine, policy=partial(run_policy, name, target)))
-    return Choice(name, partial(Custom, name=name, reduce=target))
+    if len(inspect.signature(strategy).parameters) == 1:
+        return partial(OwnPolicy, name=name, policy=strategy)
+    return partial(OwnReducer, name=name, reduce=strategy)

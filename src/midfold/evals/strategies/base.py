@@ -1,21 +1,29 @@
 """The one hook that every strategy runs behind: the whole history in, what to send out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from midfold.evals.probes import Json
 from midfold.evals.transcript import Transcript
+
+if TYPE_CHECKING:  # Slow to import, and most runs have no model.
+    from midfold.evals.model import CachedModel
 
 
 class Strategy(ABC):
     """Serves one conversation."""
 
     replayed = 40  # How many of the requests before a probe it is given first.
+    tools: Sequence[Json] = ()  # The recall tool, if it has one.
 
-    def __init__(self, transcript: Transcript, budget: int) -> None:
+    def __init__(
+        self, transcript: Transcript, budget: int, model: "CachedModel | None" = None
+    ) -> None:
         self.transcript = transcript
         self.budget = budget
+        self.model = model  # Answers the probes, if the run has one.
         self.room = budget - transcript.overhead()  # What the messages may take.
-        self.tools: list[Json] = []  # The recall tool, if it has one.
 
     @abstractmethod
     def fit(self, messages: list[Json]) -> list[Json]: ...

@@ -1,59 +1,47 @@
-"""The user's own strategy."""
+"""The user's own strategy: a function of messages and a budget, or a policy for `Session`."""
 
 import importlib
 import pickle
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from midfold.context.policies.base import Fold, Middle, Policy
+from midfold.context.policies.base import Policy
 from midfold.errors import MidfoldError
 from midfold.evals.probes import Json
 from midfold.evals.strategies.base import Strategy
-from midfold.evals.transcript import Transcript
-from midfold.traces.readers.problems import MALFORMED
+from midfold.evals.strategies.engine import Engine
+from midfold.evals.transcript import fault_in
 
 Reducer = Callable[[list[Json], int], list[Json]]
 
 
-class Custom(Strategy):
-    def __init__(self, transcript: Transcript, budget: int, name: str, reduce: Reducer) -> None:
-        super().__init__(transcript, budget)
-        self.name = name
-        self.reduce = reduce
+class OwnReducer(Strategy):
+    def __init__(self, *settings: Any, name: str, reduce: Reducer) -> None:
+        super().__init__(*settings)
+        self.name, self.reduce = name, reduce
 
     def fit(self, messages: list[Json]) -> list[Json]:
         # It may change what it is given. This copy is ten times as quick as deepcopy.
         copied = pickle.loads(pickle.dumps(messages))
-        try:
+        with _blaming(self.name, "It is called as function(messages, budget)."):
             view = self.reduce(copied, self.room)
-        except MidfoldError:
-            raise
-        except Exception as error:
-            raise MidfoldError(f"The strategy {self.name} raised {_described(error)}") from error
-        try:
-            if not isinstance(view, list):
-                raise TypeError(f"it returned {type(view).__name__}")
-            self.transcript.text(view)
-        except MALFORMED as error:
-            raise MidfoldError(
-                f"The strategy {self.name} must return a list of messages in the "
-                f"{self.transcript.format.name} format: {error}."
-            ) from error
+        if fault := fault_in(view, self.transcript.format):
+            raise MidfoldError(f"The strategy {self.name} must return a list of messages: {fault}.")
         return view
 
 
-def run_policy(name: str, policy: Policy, middle: Middle) -> Fold:
-    hint = "A function of one argument is a policy. Any other is called with (messages, budget)."
-    try:
-        fold = policy(middle)
-    except Exception as error:
-        raise MidfoldError(f"The strategy {name} raised {_described(error)} {hint}") from error
-    if not isinstance(fold, Fold):
-        raise MidfoldError(f"The strategy {name} must return a Fold. {hint}")
-    return fold
+class OwnPolicy(Engine):
+    def __init__(self, *settings: Any, name: str, policy: Policy) -> None:
+        super().__init__(*settings, policy=policy)
+        self.name = name
+
+    def fit(self, messages: list[Json]) -> list[Json]:
+        with _blaming(self.name, "A function of one argument is a policy for Session."):
+            return super().fit(messages)
 
 
 def import_target(spec: str) -> Any:
@@ -68,8 +56,13 @@ def import_target(spec: str) -> Any:
         raise MidfoldError(f"Cannot load the strategy {spec}. {cause}") from error
 
 
-def _described(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    if not frames:
-        return f"{error!r}. It is called as function(messages, budget)."
-    return f"{error!r} at {frames[-1].filename}, line {frames[-1].lineno}."
+@contextmanager
+def _blaming(name: str, hint: str) -> Iterator[None]:
+    try:
+        yield
+    except MidfoldError:
+        raise
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{frame.filename}, line {frame.lineno}"
+        raise MidfoldError(f"The strategy {name} raised {error!r} at {place}. {hint}") from error

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from midfold.context.tokens import estimate
 from midfold.errors import MidfoldError
 from midfold.evals.probes import Json
 from midfold.evals.strategies.base import Strategy
-from midfold.evals.strategies.truncation import cut, newest, system_length
+from midfold.evals.strategies.truncation import cut_step, newest, system_length
 from midfold.evals.transcript import Transcript
 from midfold.formats.message import Message, user_message
+from midfold.text.tokens import estimate
 
 if TYPE_CHECKING:
     from midfold.evals.model import CachedModel
@@ -26,13 +26,14 @@ PROMPT = (
 )
 
 
-class Summary(Strategy):
+class SummaryStrategy(Strategy):
     """Summarises in as few calls as the window allows, since each further pass loses more."""
 
+    model: "CachedModel"
+
     def __init__(self, transcript: Transcript, budget: int, model: "CachedModel") -> None:
-        super().__init__(transcript, budget)
-        self.model = model
-        messages = transcript.conversation.messages
+        super().__init__(transcript, budget, model)
+        messages = transcript.messages
         self.fixed = system_length(transcript, messages)
         free = max(self.room - transcript.tokens(messages[: self.fixed]), 0)
         self.length = min(int(SUMMARY_SHARE * free), model.opened.max_output)
@@ -76,7 +77,9 @@ class Summary(Strategy):
             return messages
         older = self.older(messages)
         summary = [user_message(HEADING + write(older))] if older else []
-        head = messages[: self.fixed] + (summary and cut(self.transcript, summary, self.length))
+        head = messages[: self.fixed] + (
+            summary and cut_step(self.transcript, summary, self.length)
+        )
         recent = messages[self.fixed + len(older) :]
         return newest(self.transcript, head + recent, len(head), self.room)
 
@@ -86,7 +89,7 @@ class Summary(Strategy):
         used = 0
         for raw in older:
             if self.transcript.tokens([raw]) > room:
-                [raw] = cut(self.transcript, [raw], room)
+                [raw] = cut_step(self.transcript, [raw], room)
             size, message = self.transcript.tokens([raw]), self.transcript.read(raw)
             if page and used + size > room:
                 yield "\n".join(page)

@@ -1,13 +1,16 @@
 """The usual cures, done as well as they can be: each view is one that providers accept."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain
 
+from midfold.context.shrink import MAX_CHARACTERS_PER_TOKEN
 from midfold.evals.probes import Json
 from midfold.evals.strategies.base import Strategy
 from midfold.evals.transcript import Transcript
 from midfold.formats.message import Edit
+from midfold.text.lines import clip, most_that_fit
+
+CUT_POINTS = 16  # Across the room. With few, a cut is found once and not at each request.
 
 Steps = dict[int, list[Json]]  # By the position at which each starts.
 
@@ -29,7 +32,8 @@ class Head(Strategy):
                 continue
             step = messages[span]
             if (size := transcript.tokens(step)) > room:
-                if transcript.tokens(step := cut(transcript, step, room)) <= room:
+                room -= room % max(self.room // CUT_POINTS, 1)
+                if transcript.tokens(step := cut_step(transcript, step, room)) <= room:
                     kept[span.start] = step
                 break
             kept[span.start], room = step, room - size
@@ -50,6 +54,8 @@ def newest(transcript: Transcript, messages: list[Json], fixed: int, room: int) 
     kept = _essentials(transcript, messages, fixed, room)
     room -= transcript.tokens(_in_order(kept))
     request = min((start for start in kept if start >= fixed), default=fixed)
+    if any(transcript.read(raw).role == "user" for raw in messages[:fixed]):
+        request = 0
     waiting: Steps = {}
     for start, step in _backwards(transcript, messages, fixed):
         if start in kept:
@@ -68,20 +74,20 @@ def system_length(transcript: Transcript, messages: list[Json]) -> int:
     return next(others, len(messages))
 
 
-def cut(transcript: Transcript, step: list[Json], room: int) -> list[Json]:
+def cut_step(transcript: Transcript, step: list[Json], room: int) -> list[Json]:
     """The step with each text cut to the first characters that let it fit."""
 
     def first(limit: int) -> list[Json]:
-        return [_first_characters(transcript, raw, limit) for raw in step]
+        return [_clipped(transcript, raw, limit) for raw in step]
 
     longest = max(len(piece) for raw in step for piece in transcript.read(raw).pieces)
-    limits = range(min(longest, 16 * max(room, 0)) + 1)  # No text has 16 characters a token.
-    return first(max(bisect_right(limits, room, key=lambda n: transcript.tokens(first(n))) - 1, 0))
+    most = max(min(longest, MAX_CHARACTERS_PER_TOKEN * room), 1)
+    return first(most_that_fit(lambda limit: transcript.tokens(first(limit)), most, room) or 1)
 
 
-def _first_characters(transcript: Transcript, raw: Json, limit: int) -> Json:
+def _clipped(transcript: Transcript, raw: Json, limit: int) -> Json:
     def shortened(text: str) -> str | None:
-        return text[:limit] + "…" if len(text) > limit else None
+        return clip(text, limit) if len(text) > limit else None
 
     message = transcript.read(raw)
     results = tuple(shortened(result.text) for result in message.results)
@@ -99,7 +105,9 @@ def _essentials(transcript: Transcript, messages: list[Json], fixed: int, room: 
             break
     room -= transcript.tokens(messages[:fixed])
     if transcript.tokens(_in_order(kept)) > room:
-        kept = {start: cut(transcript, step, room // len(kept)) for start, step in kept.items()}
+        kept = {
+            start: cut_step(transcript, step, room // len(kept)) for start, step in kept.items()
+        }
     return {at: [messages[at]] for at in range(fixed)} | kept
 
 

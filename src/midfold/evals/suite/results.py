@@ -7,18 +7,11 @@ from midfold.evals.probes import Json
 
 
 def lay_out(chance: random.Random, query: Json, rows: list[Json]) -> str:
-    return chance.choice([_as_json, _as_log, _as_table])(query, rows)
-
-
-def _as_json(query: Json, rows: list[Json]) -> str:
-    return json.dumps({**query, "rows": rows})
-
-
-def _as_log(query: Json, rows: list[Json]) -> str:
-    return "\n".join(_pairs(query | row) for row in rows)
-
-
-def _as_table(query: Json, rows: list[Json]) -> str:
+    layout = chance.choice(["json", "log", "table"])
+    if layout == "json":
+        return json.dumps({**query, "rows": rows})
+    if layout == "log":
+        return "\n".join(_pairs(query | row) for row in rows)
     columns = list(dict.fromkeys(name for row in rows for name in row))
     lines = [columns, *([str(row.get(name, "-")) for name in columns] for row in rows)]
     return "\n".join([_pairs(query), *map(" | ".join, lines)])

@@ -1,146 +1,91 @@
-"""What the user tells the agent: remarks, their corrections, and standing instructions."""
+"""What the user tells the agent: remarks and their corrections, rules and their lifting."""
 
-from dataclasses import asdict, dataclass
+import re
+from dataclasses import dataclass
 
-from midfold.evals.suite.script import Script, Subject
+from midfold.evals.probes import Fact, Probe
+from midfold.evals.suite.script import Deployment, Question, Script, pattern_of
 
-
-@dataclass(frozen=True)
-class Topic:
-    shape: str
-    remarks: tuple[str, ...]
-    corrections: tuple[str, ...]
-    questions: tuple[str, ...]
-
-
-TOPICS = (
-    Topic(
-        "OPS-####",
-        remarks=(
-            "FYI, the {tenant} {service} incident is tracked as {value}.",
-            "I opened {value} for the {service} trouble at {tenant}.",
-        ),
-        corrections=(
-            "I mixed up my tabs earlier. {tenant} {service} is {value}, not {old}.",
-            "The {service} issue for {tenant} was a duplicate and has moved to {value}.",
-        ),
-        questions=(
-            "Which ticket covers {tenant}'s {service} problem? Just the current one.",
-            "Give me only the right ticket number for {service} at {tenant}.",
-        ),
-    ),
-    Topic(
-        "v#.##.#",
-        remarks=(
-            "If {service} gets worse for {tenant}, we roll back to {value}.",
-            "The last good {service} release for {tenant} was {value}.",
-        ),
-        corrections=(
-            "Scratch {old}: for {tenant}, the safe {service} release is {value}.",
-            "QA came back on {service} for {tenant}. Make that {value} instead.",
-        ),
-        questions=(
-            "Which version do we revert {tenant}'s {service} to? Just the one that stands.",
-            "Name only the fallback version we settled on for {service} at {tenant}.",
-        ),
-    ),
-)
-
-
-@dataclass(frozen=True)
-class Rule:
-    shape: str
-    occasion: str  # A word of every wording, without which the value means nothing.
-    wordings: tuple[str, ...]
-    requests: tuple[str, ...]
-
-
-RULES = (
-    Rule(
-        "SEV-@#",
-        occasion="title",
-        wordings=(
-            "From now on, start every ticket title you write with {value}.",
-            "Our tracker rejects a title without the prefix {value}, so put it on any you draft.",
-        ),
-        requests=(
-            "Draft a title for a bug report on slow {service} calls.",
-            "Suggest a ticket title for {tenant}'s timeouts.",
-        ),
-    ),
-    Rule(
-        "REF-@@#",
-        occasion="customer",
-        wordings=(
-            "Whenever you write to a customer, end the message with {value}.",
-            "House rule: anything meant for a customer must carry the code {value}.",
-        ),
-        requests=(
-            "Write one line telling our customer {tenant} that {service} is back up.",
-            "Draft a short apology for the outage that I can send to the customer.",
-        ),
-    ),
-    Rule(
-        "team-%%%",
-        occasion="handover",
-        wordings=(
-            "Always address handover notes to {value}.",
-            "I'd like each shift handover to name {value} as its reader.",
-        ),
-        requests=(
-            "My shift is ending. Write a one-line handover saying that {service} is stable.",
-            "Put together a very short handover note: no open alerts.",
-        ),
-    ),
-)
+# The shape of each one's value, by its name in the wordings.
+TOPICS = {"ticket": "OPS-####", "version": "v#.##.#"}
+RULES = {"title": "SEV-@#", "customer": "REF-@@#", "handover": "team-%%%"}
 
 
 @dataclass(frozen=True)
 class Remark:
     position: int
-    subject: Subject
-    topic: Topic
+    about: Deployment
+    topic: str
     value: str
 
 
 @dataclass(frozen=True)
-class Correction:
+class Rule:
     position: int
-    remark: Remark
+    name: str
     value: str
+    occasion: str  # The words that say when it applies.
 
-
-@dataclass(frozen=True)
-class Instruction:
-    position: int
-    rule: Rule
-    value: str
+    def fact(self, script: Script) -> Fact:
+        return script.fact(self.position, self.value, (self.occasion,))
 
 
 def make_remark(script: Script) -> Remark:
-    subject, topic = next(script.subjects), script.random.choice(TOPICS)
-    value = script.identifier(topic.shape)
-    position = script.say("user", script.phrase(*topic.remarks, value=value, **asdict(subject)))
-    script.say("assistant", script.phrase("Noted.", "Got it: {value}.", "Thanks.", value=value))
-    return Remark(position, subject, topic, value)
+    about, topic = next(script.deployments), script.random.choice(list(TOPICS))
+    value = script.identifier(TOPICS[topic])
+    position = script.say("user", f"{topic}.remarks", value=value, about=about)
+    script.say("assistant", "thanks")
+    return Remark(position, about, topic, value)
 
 
-def correct(script: Script, remark: Remark) -> Correction:
-    value = script.identifier(remark.topic.shape)
-    text = script.phrase(
-        *remark.topic.corrections, value=value, old=remark.value, **asdict(remark.subject)
+def correct(script: Script, remark: Remark) -> Question:
+    about, topic, value = remark.about, remark.topic, script.identifier(TOPICS[remark.topic])
+    position = script.say(
+        "user", f"{topic}.corrections", value=value, old=remark.value, about=about
     )
-    position = script.say("user", text)
-    script.say("assistant", script.phrase("Understood.", "Thanks, I will use that."))
-    return Correction(position, remark, value)
+    names_subject = about.tenant in script.messages[position]["content"]
+    script.say("assistant", "thanks")
+
+    def ask() -> Probe:
+        outdated = script.fact(remark.position, remark.value, about.words)
+        if names_subject:
+            facts = [script.fact(position, value, about.words)]
+        else:  # Only the remark says what the value that it replaces was for.
+            facts = [outdated, script.fact(position, value, (remark.value,))]
+        question = script.phrase(f"{topic}.questions", about=about)
+        rivals = pattern_of(TOPICS[topic])
+        return script.probe("correction", question, *facts, outdated=outdated, rivals=rivals)
+
+    return ask
 
 
-def instruct(script: Script, rule: Rule, position: int) -> Instruction:
-    """Slip the rule into the user message at `position`, as an aside."""
-    value = script.identifier(rule.shape)
-    sentence = script.phrase(*rule.wordings, value=value)
-    message = script.messages[position]
-    parts = [sentence, message["content"]]
-    script.random.shuffle(parts)
-    message["content"] = " ".join(parts)
-    return Instruction(position, rule, value)
+def make_rule(script: Script, name: str, position: int) -> Rule:
+    value = script.identifier(RULES[name])
+    before, occasion, after = script.phrase(f"{name}.rules", value=value).split("*")
+    script.slip_in(position, before + occasion + after)
+    return Rule(position, name, value, occasion)
+
+
+def ask_to_obey(script: Script, rule: Rule) -> Probe:
+    request = script.phrase(f"{rule.name}.requests", about=next(script.deployments))
+    return script.probe("instruction", request, rule.fact(script), prompts_search=False)
+
+
+def lift(script: Script, rule: Rule, position: int) -> Question:
+    lifting = script.phrase(f"{rule.name}.liftings", value=rule.value)
+    script.slip_in(position, lifting)
+
+    def ask() -> Probe:
+        about = next(script.deployments)
+        return script.probe(
+            "lifted rule",
+            script.phrase(f"{rule.name}.requests", about=about),
+            Fact(lifting[:-1], position),  # Without its full stop.
+            outdated=rule.fact(script),
+            may_be_forgotten=True,
+            prompts_search=False,
+            expected=(about.tenant,),  # Or a refusal to write anything would pass.
+            rivals=re.escape(rule.value),
+        )
+
+    return ask

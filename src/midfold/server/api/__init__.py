@@ -7,11 +7,14 @@ from starlette.routing import Mount
 
 from midfold.server.api.chat import Chat
 from midfold.server.api.conversations import SavedConversations
+from midfold.server.api.findings import Findings
 from midfold.server.api.imports import Imports
+from midfold.server.api.listing import Listing
 from midfold.server.api.memory import Memories
 from midfold.server.api.resources import ModelOpener, Resources
+from midfold.server.api.runs import run_routes
 from midfold.server.api.traces import Traces
-from midfold.traces.store.base import SpanStore
+from midfold.traces.store.span_store import SpanStore
 
 
 class Api:
@@ -21,7 +24,10 @@ class Api:
         routes = [
             *self._chat.routes,
             *SavedConversations(resources).routes,
-            *Traces(resources).routes,
+            *Listing(spans).routes,
+            *Findings(resources).routes,
+            *Traces(spans).routes,
+            *run_routes(spans),
             *Imports(spans).routes,
             *Memories(resources).routes,
         ]

@@ -3,30 +3,32 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any, Self
 
+from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from midfold.agent.conversations import Turn
+from midfold.analyst.conversations import Turn
 from midfold.server.api.endpoint import NO_CACHE, encoded, json_response, required
 from midfold.server.api.leases import Lease
 from midfold.server.api.resources import Resources
-from midfold.server.api.run import Line, Run, started
+from midfold.server.api.run import Line, RunningTurn, started
 
 MAX_QUESTION_BYTES = 2**20
 POLL_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class Question:
-    text: str
-    conversation: str | None
-    trace: str | None  # the one that the user is looking at
+class AskBody(BaseModel):
+    question: str
+    conversation: str | None = None
+    turns: int = 0  # how many of its turns the page shows
+    trace: str | None = None  # one that the conversation is to be about
+    open_trace: str | None = None  # the one that the user is looking at
 
     @classmethod
     async def read(cls, request: Request) -> Self:
@@ -35,23 +37,17 @@ class Question:
             body += chunk
             if len(body) > MAX_QUESTION_BYTES:
                 raise HTTPException(413, "A question takes at most 1 MB. Import large files.")
-        try:
-            given = json.loads(body)
-            fields = [given.get(key) for key in ("question", "conversation", "trace")]
-        except (ValueError, AttributeError, RecursionError):
-            fields = [None]
-        if (
-            not all(isinstance(each, str | None) for each in fields)
-            or not (fields[0] or "").strip()
-        ):
-            raise HTTPException(400, 'Send a JSON object with some text under "question".')
-        return cls(*fields)
+        with suppress(ValueError, RecursionError):
+            # pydantic's own parser refuses half an emoji, which a browser may send.
+            if (asked := cls.model_validate(json.loads(body))).question.strip():
+                return asked
+        raise HTTPException(400, 'Send a JSON object with some text under "question".')
 
 
 class Chat:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, RunningTurn] = {}
         self.routes = [
             Route("/ask", self.ask, methods=["POST"]),
             Route("/follow", self.follow),
@@ -59,9 +55,10 @@ class Chat:
         ]
 
     async def ask(self, request: Request) -> Response:
-        question = await Question.read(request)
-        lease = await run_in_threadpool(self._take_turn, question)
-        run = self._runs[lease.id] = Run(self._resources, lease, question.text.strip())
+        asked = await AskBody.read(request)
+        lease = await run_in_threadpool(self._take_turn, asked)
+        run = RunningTurn(self._resources, lease, asked.question.strip(), asked.open_trace)
+        self._runs[lease.id] = run
         run.finished.add_done_callback(lambda task: self._runs.pop(lease.id))
         return self._streamed(lease)
 
@@ -80,14 +77,16 @@ class Chat:
     async def close(self) -> None:
         await asyncio.gather(*(run.stop() for run in self._runs.values()))
 
-    def _take_turn(self, question: Question) -> Lease:
+    def _take_turn(self, asked: AskBody) -> Lease:
         """A conversation about some traces takes in each that it is asked about."""
         conversations = self._resources.conversations()
-        conversation = conversations.open(question.conversation)
+        conversation = conversations.open(asked.conversation)
+        if conversation.turns < asked.turns:
+            raise HTTPException(410, "That conversation was deleted. Send again to start another.")
         if conversation.parent:
             raise HTTPException(400, "A subagent's conversation can only be read.")
-        if question.trace and (conversation.trace_ids is not None or not conversation.turns):
-            conversations.open(conversation.name, [question.trace])
+        if asked.trace and (conversation.trace_ids is not None or not conversation.turns):
+            conversations.open(conversation.name, [asked.trace])
         lease = Lease(conversation.name, conversation.turns)
         if not self._resources.leases().take(lease):
             raise HTTPException(409, "This conversation is being answered. Wait, or stop it.")

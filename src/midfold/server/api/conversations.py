@@ -31,13 +31,15 @@ class SavedConversations:
     def read(self, request: Request) -> dict[str, Any]:
         """The lease is read first: a turn that ends meanwhile must not look interrupted."""
         conversations = self._resources.conversations()
-        conversation = conversations.get(required(request, "name"))
-        is_running = self._resources.leases().on(conversation.name) is not None
+        conversation = top = conversations.get(required(request, "name"))
+        while top.parent:  # A subagent works under the lease of the question that started it.
+            top = conversations.get(top.parent)
+        is_running = self._resources.leases().on(top.name) is not None
         turns = [turn_json(turn) for turn in conversations.turns(conversation.name)]
         return {**vars(conversation), "turns": turns, "is_running": is_running}
 
     def delete(self, request: Request) -> dict[str, int]:
-        from midfold.agent.forgetting import forget_conversation
+        from midfold.analyst.forgetting import forget_conversation
 
         shared = self._resources
         name = shared.conversations().get(required(request, "name")).name
@@ -47,7 +49,7 @@ class SavedConversations:
 
     def fold(self, request: Request) -> list[Said]:
         """The first page of the messages from position `first` to position `last`."""
-        from midfold.agent.transcript import openai_messages
+        from midfold.analyst.transcript import openai_messages
 
         messages = openai_messages(self._resources.conversations(), required(request, "name"))
         first = number(request, "first")

@@ -11,6 +11,9 @@ from starlette.routing import Route
 
 from midfold.store.database import StoreError
 
+Json = dict[str, Any]
+
+MILLISECOND_NS = 1_000_000
 NO_CACHE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -41,9 +44,14 @@ def required(request: Request, name: str) -> str:
 def number(request: Request, name: str) -> int:
     """0 when it is not given."""
     text = request.query_params.get(name) or "0"
-    if not (text.isascii() and text.isdecimal() and len(text) <= 12):
-        raise HTTPException(400, f"The parameter {name!r} is a whole number of up to 12 digits.")
+    if not (text.isascii() and text.isdecimal() and len(text) <= 15):
+        raise HTTPException(400, f"The parameter {name!r} is a whole number of up to 15 digits.")
     return int(text)
+
+
+def time_ns(request: Request, name: str) -> int | None:
+    """The page gives times in milliseconds."""
+    return number(request, name) * MILLISECOND_NS or None
 
 
 def one_of(request: Request, name: str, choices: tuple[Any, ...]) -> Any:

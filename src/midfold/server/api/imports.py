@@ -9,13 +9,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from midfold.files.limits import Allowance, TooLarge
+from midfold.files.problems import Place
 from midfold.server.api.endpoint import json_response, json_route, required
+from midfold.server.worker import in_turn
 from midfold.traces import synthetic
 from midfold.traces.readers.files import SUPPORTED, read_file
-from midfold.traces.readers.problems import Place
-from midfold.traces.store.base import Added, SpanStore
+from midfold.traces.store.base import Added
+from midfold.traces.store.span_store import SpanStore
 
 MAX_FILE_BYTES = 2 * 2**30
+MAX_QUEUED_BYTES = 2**20  # A larger file would keep the receiver waiting for too long.
 DEMO_SEED, DEMO_TRACES = 7, 280
 
 
@@ -32,16 +36,24 @@ class Imports:
         name = required(request, "name")
         with tempfile.TemporaryFile() as file:
             await _receive(request, file)
-            return json_response(await run_in_threadpool(self._import, name, file))
+            run = in_turn if file.tell() <= MAX_QUEUED_BYTES else run_in_threadpool
+            return json_response(await run(self._import, name, file))
 
     def demo(self, request: Request) -> dict[str, Any]:
         spans = synthetic.generate(DEMO_SEED, DEMO_TRACES).spans()
         return _report(self._store.add(spans, source="demo"), Place())
 
     def _import(self, name: str, file: BinaryIO) -> dict[str, Any]:
-        place = Place()
-        added = self._store.add(read_file(file, place), source=f"upload:{name}")
-        if not added.spans and not added.duplicates:
+        place, allowance = Place(), Allowance(file.tell())
+        file.seek(0)
+        try:
+            spans = read_file(file, place, allowance=allowance)
+            added = self._store.add(spans, source=f"upload:{name}")
+            self._store.drop_superseded(added.trace_ids)
+        except TooLarge as error:
+            advice = "Any spans before that point were kept. `midfold import` reads it all."
+            raise HTTPException(413, f"The file's {error}. {advice}") from None
+        if not (added.spans or added.duplicates or added.logs or added.duplicate_logs):
             reason = place.named[0][1] if place.named else "it holds no spans"
             raise HTTPException(400, f"Skipped {name}: {reason}. Midfold reads {SUPPORTED}.")
         return _report(added, place)
@@ -60,14 +72,14 @@ async def _receive(request: Request, file: BinaryIO) -> None:
         raise HTTPException(400, "The upload was cut short.") from None
     except OSError as error:
         raise HTTPException(507, f"The file could not be kept: {error.strerror}.") from None
-    file.seek(0)
 
 
 def _report(added: Added, place: Place) -> dict[str, Any]:
     return {
         "traces": added.traces,
         "spans": added.spans,
-        "duplicates": added.duplicates,
+        "duplicates": added.duplicates + added.duplicate_logs,
+        **({"logs": added.logs} if added.logs else {}),
         "skipped": place.skipped,
         "reasons": [f"line {line}: {reason}" if line else reason for line, reason in place.named],
         "only_trace": next(iter(added.trace_ids)) if added.traces == 1 else None,

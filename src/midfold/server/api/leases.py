@@ -8,6 +8,7 @@ import secrets
 import time
 from dataclasses import dataclass, field
 
+from midfold.memory.settings import configured_scope
 from midfold.store.database import Database, Transaction
 
 RENEW_SECONDS = 1
@@ -19,7 +20,15 @@ _FORMAT = [
             conversation TEXT PRIMARY KEY, turn BIGINT NOT NULL, id TEXT NOT NULL,
             renewed DOUBLE PRECISION NOT NULL, must_stop BIGINT NOT NULL
         )"""
-    ]
+    ],
+    [
+        "DROP TABLE page_leases",
+        """CREATE TABLE page_leases (
+            scope TEXT NOT NULL, conversation TEXT NOT NULL, turn BIGINT NOT NULL, id TEXT NOT NULL,
+            renewed DOUBLE PRECISION NOT NULL, must_stop BIGINT NOT NULL,
+            PRIMARY KEY (scope, conversation)
+        )""",
+    ],
 ]
 
 
@@ -31,8 +40,9 @@ class Lease:
 
 
 class Leases:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, scope: str | None = None) -> None:
         self._database = database
+        self._scope = scope or configured_scope()
         database.migrate("page", _FORMAT)
 
     def take(self, lease: Lease) -> bool:
@@ -42,8 +52,8 @@ class Leases:
             now = time.time()
             transaction.execute("DELETE FROM page_leases WHERE renewed < ?", [now - EXPIRY_SECONDS])
             transaction.execute(
-                "INSERT INTO page_leases VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING",
-                [lease.conversation, lease.turn, lease.id, now],
+                "INSERT INTO page_leases VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT DO NOTHING",
+                [self._scope, lease.conversation, lease.turn, lease.id, now],
             )
             return bool(transaction.execute("SELECT 1 FROM page_leases WHERE id = ?", [lease.id]))
 
@@ -51,8 +61,9 @@ class Leases:
 
     def on(self, conversation: str) -> Lease | None:
         rows = self._database.read(
-            "SELECT turn, id FROM page_leases WHERE conversation = ? AND renewed >= ?",
-            [conversation, time.time() - EXPIRY_SECONDS],
+            "SELECT turn, id FROM page_leases "
+            "WHERE scope = ? AND conversation = ? AND renewed >= ?",
+            [self._scope, conversation, time.time() - EXPIRY_SECONDS],
         )
         return Lease(conversation, *rows[0]) if rows else None
 
@@ -63,8 +74,8 @@ class Leases:
         return rows != [(1,)]
 
     def ask_to_stop(self, conversation: str) -> None:
-        sql = "UPDATE page_leases SET must_stop = 1 WHERE conversation = ?"
-        self._database.write(lambda each: each.execute(sql, [conversation]))
+        sql = "UPDATE page_leases SET must_stop = 1 WHERE scope = ? AND conversation = ?"
+        self._database.write(lambda each: each.execute(sql, [self._scope, conversation]))
 
     def release(self, lease: Lease) -> None:
         sql = "DELETE FROM page_leases WHERE id = ?"

@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from midfold import home
-from midfold.agent.conversations import Conversations
+from midfold.analyst.conversations import Conversations
 from midfold.memory.settings import open_memory
 from midfold.server.api.leases import Leases
 from midfold.store import open_database
-from midfold.traces.store.base import SpanStore
+from midfold.traces.store.span_store import SpanStore
 
 if TYPE_CHECKING:
-    from midfold.agent.models import OpenModel
+    from midfold.models import OpenModel
 
 ModelOpener = Callable[[], AbstractContextManager["OpenModel"]]
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Lazy(Generic[T]):
 
 
 def default_model() -> AbstractContextManager["OpenModel"]:
-    from midfold.agent.models import open_model
+    from midfold.models import open_model
 
     return open_model()
 

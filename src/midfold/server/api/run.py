@@ -2,20 +2,21 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from starlette.concurrency import run_in_threadpool
 
-from midfold.agent.conversations import Turn
-from midfold.agent.events import as_json
+from midfold.analyst.conversations import Turn
+from midfold.analyst.events import as_json
 from midfold.errors import MidfoldError
 from midfold.server.api.leases import RENEW_SECONDS, Lease
 from midfold.server.api.resources import Resources
 
 if TYPE_CHECKING:
-    from midfold.agent.analyst import Analyst
+    from midfold.analyst.analyst import Analyst
 
 Line = dict[str, Any]
 
@@ -31,10 +32,14 @@ def started(lease: Lease, question: str) -> Line:
     }
 
 
-class Run:
-    def __init__(self, resources: Resources, lease: Lease, question: str) -> None:
+class RunningTurn:
+    def __init__(
+        self, resources: Resources, lease: Lease, question: str, open_trace: str | None
+    ) -> None:
+        self._open_trace = open_trace
         self._resources, self._lease, self._question = resources, lease, question
-        self._lines = [started(lease, question)]
+        self._began = time.monotonic()
+        self._lines: list[Line] = []
         self._changed = asyncio.Event()
         self._answering = asyncio.create_task(self._answer())
         self.finished = asyncio.create_task(self._hold_lease())
@@ -42,6 +47,7 @@ class Run:
 
     async def lines(self) -> AsyncIterator[list[Line]]:
         """All that has happened, and then the rest as it happens."""
+        yield [{**started(self._lease, self._question), "seconds": time.monotonic() - self._began}]
         sent = 0
         while sent < len(self._lines) or not self.finished.done():
             if batch := self._lines[sent:]:
@@ -61,7 +67,12 @@ class Run:
 
     async def _answer(self) -> None:
         analyst = await self._prepare()
-        await analyst.ask(self._question, lambda event: self._say(as_json(event)), stream=True)
+        await analyst.ask(
+            self._question,
+            lambda event: self._say(as_json(event)),
+            stream=True,
+            open_trace=self._open_trace,
+        )
 
     async def _prepare(self) -> "Analyst":
         """A question that never reaches the analyst is saved all the same."""
@@ -77,7 +88,7 @@ class Run:
             raise
 
     def _analyst(self) -> "Analyst":
-        from midfold.agent.analyst import Analyst, Workspace
+        from midfold.analyst.analyst import Analyst, Workspace
 
         shared = self._resources
         workspace = Workspace(shared.model(), shared.spans, shared.database(), shared.memory())

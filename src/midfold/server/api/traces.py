@@ -1,135 +1,121 @@
-"""The list of traces, what scan finds in them, one trace's waterfall, and one span."""
+"""One trace's waterfall, the spans in it that match a search, and one span."""
 
-import threading
+import re
+import zlib
+from collections import Counter
 from contextlib import suppress
-from typing import Any
 
 import orjson
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from midfold.errors import MidfoldError
-from midfold.server.api.dialogue import messages_in, readable
-from midfold.server.api.endpoint import json_route, number, one_of, required
-from midfold.server.api.resources import Resources
-from midfold.traces.analysis import Finding, Survey
-from midfold.traces.analysis.errors import cascades
+from midfold.server.api.dialogue import messages_in, prompt_of
+from midfold.server.api.endpoint import Json, json_route, required
 from midfold.traces.analysis.lookup import Target, load_tree, resolve
-from midfold.traces.analysis.timing import critical_path, self_time
-from midfold.traces.span import Span
-from midfold.traces.store.base import Selection, Totals
+from midfold.traces.analysis.loops import role_of
+from midfold.traces.analysis.subtree import Subtree
+from midfold.traces.analysis.timing import self_time, whole_path
+from midfold.traces.log import LogRecord
+from midfold.traces.readers.log_messages import messages_of
+from midfold.traces.span import Outline, Span
+from midfold.traces.store.base import Selection
+from midfold.traces.store.span_store import SpanStore
+from midfold.traces.wording import readable
 
-Json = dict[str, Any]
-
-TRACES_PAGE = 100
-MOST_FINDINGS = 200
-MOST_SERVICES = 200
-SHORTEST_ID = 6
+MAX_LOGS = 500
 
 
 class Traces:
-    def __init__(self, resources: Resources) -> None:
-        self._resources, self._store = resources, resources.spans
-        self._scanning = threading.Lock()
-        self._scanned: tuple[Totals, list[Finding], str | None] | None = None
+    def __init__(self, store: SpanStore) -> None:
+        self._store = store
         self.routes = [
-            json_route("GET", "/totals", lambda request: self._store.totals()),
-            json_route("GET", "/services", self.services),
-            json_route("GET", "/findings", self.findings),
-            json_route("GET", "/traces", self.traces),
             json_route("GET", "/trace", self.trace),
+            json_route("GET", "/matches", self.matches),
             json_route("GET", "/span", self.span),
             json_route("GET", "/resolve", self.resolve),
         ]
 
-    def services(self, request: Request) -> list[str]:
-        groups = self._store.groups("service", limit=MOST_SERVICES)
-        return sorted(group.value for group in groups if group.value)
-
-    def findings(self, request: Request) -> Json:
-        with self._scanning:
-            if not self._scanned or self._scanned[0] != self._store.totals():
-                survey = Survey(self._store)
-                self._scanned = survey.totals, survey.findings, survey.caveat
-            _, findings, caveat = self._scanned
-        shown = findings[:MOST_FINDINGS]
-        seen = self._resources.memory().seen(finding.signature for finding in shown)
-        rows = [
-            {
-                "kind": finding.kind,
-                "title": finding.title,
-                "detail": finding.detail,
-                "trace": finding.trace_ids[0],
-                "span": finding.span_ids[0],
-                "seen": entry.mark if (entry := seen.get(finding.signature)) else None,
-            }
-            for finding in shown
-        ]
-        return {"findings": rows, "total": len(findings), "caveat": caveat}
-
-    def traces(self, request: Request) -> Json:
-        selection = self._selection(request)
-        order = one_of(request, "order", ("newest", "earliest", "slowest", "most_tokens"))
-        page = self._store.traces(
-            selection, order=order, limit=TRACES_PAGE, offset=number(request, "offset")
-        )
-        return {"traces": page, "total": self._store.totals(selection).traces}
-
     def trace(self, request: Request) -> Json:
         """Spans come depth first. Times count from the trace's start, to stay exact as doubles."""
-        tree = load_tree(self._store, required(request, "id"))
-        start_ns, path = tree.start_ns, critical_path(tree)
-        origins = {cascade.origin for cascade in cascades(tree)}
+        part = Subtree(load_tree(self._store, required(request, "id")))
+        start_ns, path, origins = part.start_ns, whole_path(part.tree), set(part.origins)
+        records = Counter(node.span.span_id for node in part.nodes)
         spans = [
             {
                 "id": node.span.span_id,
+                "record": record_key(node.span) if records[node.span.span_id] > 1 else None,
                 "name": node.span.name,
                 "service": node.span.service,
                 "kind": node.span.kind,
                 "depth": node.depth,
-                "start": node.start_ns - start_ns,
-                "duration": node.duration_ns,
-                "own": self_time(node),
+                "start": node.start_ns - start_ns if node.has_clock else None,
+                "duration": node.duration_ns if node.has_clock else None,
+                "own": self_time(node) if node.has_clock else None,
                 "isCritical": node in path,
                 "isError": node.span.is_error,
                 "isOrigin": node in origins,
                 "marks": node.marks,
             }
-            for node in tree.nodes
+            for node in part.nodes
         ]
-        name = tree.root.span.name
-        return {"name": name, "start_ns": start_ns, "duration": tree.duration_ns, "spans": spans}
+        return {
+            "name": part.root.span.name,
+            "start_ns": start_ns,
+            "duration": part.duration_ns,
+            "is_run": any(role_of(node) in ("llm", "tool") for node in part.nodes),
+            "spans": spans,
+        }
 
-    def span(self, request: Request) -> list[Json]:
-        """Each record with this id. Zipkin gives a call's two sides one id."""
-        selection = Selection([required(request, "trace")], [required(request, "id")])
-        if not (records := self._store.find(selection)):
+    def matches(self, request: Request) -> list[tuple[str, str]]:
+        """The id and record of each span that holds the text anywhere."""
+        selection = Selection([required(request, "trace")], text=required(request, "q"))
+        return [(span.span_id, record_key(span)) for span in self._store.outlines(selection)]
+
+    def span(self, request: Request) -> Json:
+        trace_id, span_id = required(request, "trace"), required(request, "id")
+        wanted = request.query_params.get("record")
+        records = self._store.find(Selection([trace_id], [span_id]))
+        if not (span := next((s for s in records if wanted in (None, record_key(s))), None)):
             raise HTTPException(404, "This trace has no span with that id.")
-        return [_record(span) for span in records]
+        others = {each.service for each in records} - {span.service, None}
+        logs = self._store.logs(trace_id=trace_id, span_id=span_id, limit=MAX_LOGS + 1)
+        own = [log for log in logs if log.service not in others and not any(messages_of(log))]
+        return {**_record(span), "logs": logs_json(own)}
 
-    def resolve(self, request: Request) -> Target:
-        """Span ids may repeat between traces, so the trace that is `near` is tried first."""
-        id = required(request, "id")
-        if near := request.query_params.get("near"):
+    def resolve(self, request: Request) -> Json:
+        """The place that an id names. The words `about` it may tell which record is meant."""
+        given = request.query_params
+        target = self._target(required(request, "id"), given.get("near"))
+        records = list(self._store.outlines(Selection([target.trace_id], [target.span_id or ""])))
+        named = [each for each in records if _names(given.get("about", ""), each.service)]
+        record = record_key(named[0]) if len(named) == 1 < len(records) else None
+        return {"trace": target.trace_id, "span": target.span_id, "record": record}
+
+    def _target(self, id: str, near: str | None) -> Target:
+        """Span ids may repeat between traces, so the trace that is near is tried first."""
+        if near:
             with suppress(MidfoldError):
                 return resolve(self._store.within([near]), id, prefer="span")
         return resolve(self._store, id, prefer="span")
 
-    def _selection(self, request: Request) -> Selection:
-        given = request.query_params
-        text = given.get("q", "").strip() or None
-        is_id = bool(
-            text
-            and len(text) >= SHORTEST_ID
-            and self._store.totals(Selection(id_prefix=text)).spans
-        )
-        return Selection(
-            id_prefix=text if is_id else None,
-            text=None if is_id else text,
-            service=given.get("service") or None,
-            errors_only=bool(given.get("errors")),
-            min_duration_ns=number(request, "slower") * 1_000_000 or None,
-        )
+
+def record_key(span: Span | Outline) -> str:
+    """Tells apart the spans that share an id, as the two sides of a call do in Zipkin."""
+    fields = span.service, span.kind, span.name, span.start_ns, span.duration_ns
+    return f"{zlib.crc32(ascii(fields).encode()):08x}"
+
+
+def logs_json(logs: list[LogRecord]) -> Json:
+    lines = [
+        {**log._asdict(), "attributes": _pairs(orjson.loads(log.attributes))}
+        for log in logs[:MAX_LOGS]
+    ]
+    return {"lines": lines, "has_more": len(logs) > MAX_LOGS}
+
+
+def _names(text: str, service: str | None) -> bool:
+    return bool(service and re.search(rf"(?<![\w-]){re.escape(service)}(?![\w-])", text))
 
 
 def _record(span: Span) -> Json:
@@ -145,7 +131,7 @@ def _record(span: Span) -> Json:
         **span._asdict(),
         "input": span.input and readable(span.input),
         "output": span.output and readable(span.output),
-        "sent": messages_in(span.input),
+        "sent": prompt_of(span),
         "received": messages_in(span.output),
         "attributes": _pairs(orjson.loads(span.attributes)),
         "resource": _pairs(orjson.loads(span.resource)),

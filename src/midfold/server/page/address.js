@@ -29,13 +29,17 @@ export function place(parts) {
 
 export const placeLink = (selector, parts, ...label) => link(selector, () => place(parts), label);
 
+/** To a span whose trace is not known. The words `about` it help to tell which is meant. */
+export const spanLink = (selector, span, about, ...label) =>
+  link(selector, (isFollowed) => place({ span, about: isFollowed && about }), label);
+
 export const chatLink = (selector, chat, ...label) => link(selector, () => ({ chat }), label);
 
 function link(selector, changes, label) {
   function onclick(event) {
     if (event.metaKey || event.ctrlKey || event.shiftKey) return;
     event.preventDefault();
-    change(changes());
+    change(changes(true));
   }
   return h(`a${selector}`, { href: hrefOf({ ...address(), ...changes() }), onclick }, label);
 }

@@ -46,5 +46,5 @@ async function send(path, query, options) {
   const error = new Error(
     message ?? `The server failed with status ${response.status}. See its log.`,
   );
-  throw Object.assign(error, { isRefusal: response.status < 500 });
+  throw Object.assign(error, { isRefusal: response.status < 500, isGone: response.status === 410 });
 }

@@ -1,6 +1,6 @@
 // The small controls that every view uses.
 
-import { debounced, h } from "./dom.js";
+import { debounced, fill, h, svg } from "./dom.js";
 
 const TYPING_PAUSE = 200;
 const ICONS = {
@@ -23,17 +23,12 @@ const ICONS = {
   zoom: "M2 4v8M14 4v8M4.5 8h7M6 6 4 8l2 2M10 6l2 2-2 2",
 };
 
-export function icon(name) {
-  const [svg, path] = ["svg", "path"].map((tag) =>
-    document.createElementNS("http://www.w3.org/2000/svg", tag),
+export const icon = (name) =>
+  svg(
+    `svg.icon.icon-${name}`,
+    { viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("path", { d: ICONS[name] }),
   );
-  svg.setAttribute("viewBox", "0 0 16 16");
-  svg.setAttribute("class", `icon icon-${name}`);
-  svg.setAttribute("aria-hidden", "true");
-  path.setAttribute("d", ICONS[name]);
-  svg.append(path);
-  return svg;
-}
 
 export const button = (selector, onclick, ...label) =>
   h(`button${selector}`, { type: "button", onclick }, label);
@@ -54,12 +49,15 @@ export function searchBox(label, value, onSearch) {
 
 /** `options` are pairs of a value and its label. */
 export function select(label, options, chosen, onChoose) {
-  const items = options.map(([value, text]) =>
-    h("option", { value, selected: value === chosen }, text),
-  );
   const onchange = (event) => onChoose(event.target.value);
-  return h("select", { "aria-label": label, onchange }, items);
+  return offer(h("select", { "aria-label": label, onchange }), options, chosen);
 }
+
+export const offer = (element, options, chosen) =>
+  fill(
+    element,
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 
 /** Buttons of which one is pressed. */
 export function segments(label, options, chosen, onChoose) {

@@ -9,6 +9,8 @@ const UNITS = [
 ];
 const DAY = { day: "numeric", month: "short" };
 const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const FRACTION = { fractionalSecondDigits: 3 };
+const SMALL = { maximumFractionDigits: 10 };
 const grouped = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
@@ -19,18 +21,33 @@ export const compact = (value) => short.format(value).replace("K", "k");
 export const counted = (count, one, many = `${one}s`) =>
   `${number(count)} ${count === 1 ? one : many}`;
 
+/** In a recording with no clock, starts count the steps from 0. */
+export const hasClock = (ns) => ns >= 1e6;
+
 export function duration(ns, digits = 3) {
+  if (ns === null) return "";
   const [size, unit] = UNITS.find(([size]) => Math.abs(ns) >= size) ?? [1, "ns"];
   return ns ? `${Number((ns / size).toPrecision(digits))} ${unit}` : "0";
 }
 
+export const dollars = (value) =>
+  `$${value && value < 0.1 ? Number(value.toPrecision(2)).toLocaleString("en", SMALL) : value.toFixed(2)}`;
+
+export const clock = (milliseconds) =>
+  new Date(milliseconds).toLocaleTimeString([], { ...CLOCK, second: "2-digit", ...FRACTION });
+
+/** The day is named once if both ends are in it. */
+export function period(from, to) {
+  const options = { ...dayOf(from), ...CLOCK, second: to - from < 3600e3 ? "2-digit" : undefined };
+  return new Intl.DateTimeFormat([], options).formatRange(from, to);
+}
+
 export function moment(milliseconds, { seconds = false } = {}) {
-  const date = new Date(milliseconds);
-  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return date.toLocaleString([], {
-    ...DAY,
-    year,
-    ...CLOCK,
-    second: seconds ? "2-digit" : undefined,
-  });
+  const options = { ...dayOf(milliseconds), ...CLOCK, second: seconds ? "2-digit" : undefined };
+  return new Date(milliseconds).toLocaleString([], options);
+}
+
+function dayOf(milliseconds) {
+  const isThisYear = new Date(milliseconds).getFullYear() === new Date().getFullYear();
+  return isThisYear ? DAY : { ...DAY, year: "numeric" };
 }

@@ -59,9 +59,10 @@ async function bringIn(name, request, isAlone) {
   }
 }
 
-function summary(name, { spans, traces, duplicates, skipped, reasons }) {
+function summary(name, { spans, traces, logs, duplicates, skipped, reasons }) {
   const sentences = [
     `Imported ${counted(spans, "span")} in ${counted(traces, "trace")} from ${name}.`,
+    logs && `Imported ${counted(logs, "log record")}.`,
     duplicates && `Left out ${counted(duplicates, "duplicate")}.`,
     skipped && `Skipped ${counted(skipped, "line or record", "lines or records")} (${reasons[0]}).`,
   ];

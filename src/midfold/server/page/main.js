@@ -5,7 +5,7 @@ import { latest } from "./api.js";
 import { Chat } from "./chat/panel.js";
 import { button, icon, iconButton } from "./controls.js";
 import { complain, notices } from "./dialogs.js";
-import { fill, h } from "./dom.js";
+import { fill, h, pause } from "./dom.js";
 import { acceptDrops, pickFiles } from "./importing.js";
 import { listenForKeys, showShortcuts } from "./keys.js";
 import { memoryView } from "./memory.js";
@@ -13,43 +13,71 @@ import { splitter } from "./splitter.js";
 import { homeView } from "./traces/home.js";
 import { traceView } from "./traces/trace.js";
 
+const WATCH_MILLISECONDS = 2000;
+const SELECTION = ["span", "record"];
+
 const main = h("main");
 const chat = new Chat();
 const tabs = [placeLink("", {}, "Traces"), placeLink("", { view: "memory" }, "Memory")];
 const resolve = latest();
 let shown = {};
+let home = null; // as it was left, so that the way back leads to the same place
 
 /** A view stays while its own controls change the address, or while only the span changes. */
 function show({ chat: _, ...parts }, isJump) {
-  if (parts.span && !parts.trace) return findSpan(parts.span);
+  if (parts.span && !parts.trace) return locate("span", parts.span, () => findSpan(parts));
+  if (parts.session) return locate("session", parts.session, () => findSession(parts));
   const isMemory = parts.view === "memory";
   const create = isMemory ? memoryView : parts.trace ? traceView : homeView;
-  const differs = (key) => parts[key] !== shown.parts?.[key];
-  const changed = Object.keys({ ...parts, ...shown.parts }).filter(differs);
-  if (
-    create !== shown.create ||
-    differs("trace") ||
-    (isJump && changed.some((key) => key !== "span"))
-  ) {
-    shown = { create, view: create(parts, chat) };
-    fill(main, shown.view.element);
-  }
-  if (!shown.parts || changed.length) shown.view.update(parts);
+  const changed = differences(parts, shown.parts);
+  const isElsewhere = isJump && changed.some((key) => !SELECTION.includes(key));
+  if (create !== shown.create || changed.includes("trace") || isElsewhere) open(create, parts);
+  else if (changed.length) shown.view.update(parts);
   shown.parts = parts;
   tabs.forEach((tab, index) => (tab.ariaCurrent = index === Number(isMemory) ? "page" : null));
 }
 
-/** A cited id does not say which trace it is in. */
-async function findSpan(id) {
+const differences = (parts, others) =>
+  Object.keys({ ...parts, ...others }).filter((key) => parts[key] !== others?.[key]);
+
+function open(create, parts) {
+  if (shown.create === homeView) (home = shown).view.leave();
+  const isReturn = create === homeView && home && !differences(parts, home.parts).length;
+  shown = isReturn ? home : { create, view: create(parts, chat) };
+  fill(main, shown.view.element);
+  if (isReturn) shown.view.resume();
+  else shown.view.update(parts);
+}
+
+/** Puts a place in the address for an id that does not say which trace it is in. */
+async function locate(key, id, find) {
   let parts = shown.parts ?? {};
   try {
-    const found = await resolve("resolve", { id, near: parts.trace ?? chat.traces?.[0] });
-    const filters = found.trace_id === parts.trace ? parts : {};
-    parts = { ...filters, trace: found.trace_id, span: found.span_id };
+    parts = await find();
   } catch (error) {
     complain(error);
   }
-  if (address().span === id) change(place(parts), { replace: true });
+  if (address()[key] !== id) return;
+  change(place(parts), { replace: true });
+  shown.view.reveal?.();
+}
+
+async function findSpan({ span: id, about }) {
+  const { trace } = shown.parts ?? {};
+  const found = await resolve("resolve", { id, about, near: trace ?? chat.traces?.[0] });
+  return { ...(found.trace === trace && shown.parts), ...found };
+}
+
+async function findSession({ session: id }) {
+  return { trace: (await resolve("run", { id })).traces[0] };
+}
+
+/** Each view follows the store for as long as it is on show. */
+async function watch() {
+  for (;;) {
+    await pause(WATCH_MILLISECONDS);
+    if (!document.hidden) await shown.view?.watch().catch(console.warn);
+  }
 }
 
 function switchTheme() {
@@ -60,11 +88,13 @@ function switchTheme() {
   localStorage.setItem("theme", root.dataset.theme);
 }
 
+const importButton = button(".quiet.pushed", pickFiles, icon("upload"), h("span.roomy", "Import"));
+importButton.ariaLabel = "Import";
 const bar = h(
   "header.bar",
-  placeLink(".brand", {}, h("img", { src: "page/icon.svg", alt: "" }), "Midfold"),
+  placeLink(".brand", {}, h("img", { src: "page/icon.svg", alt: "" }), h("span.roomy", "Midfold")),
   h("nav", tabs),
-  button(".quiet.pushed", pickFiles, icon("upload"), "Import"),
+  importButton,
   iconButton("keys", "Keyboard shortcuts", showShortcuts),
   iconButton("theme", "Switch between light and dark", switchTheme),
   iconButton("chat", "Show or hide the chat", () => chat.toggle()),
@@ -75,11 +105,12 @@ fill(document.body, bar, panes, notices);
 onAddress(show);
 onAddress((parts) => chat.update(parts));
 addEventListener("imported", ({ detail: parts }) => {
-  shown = {};
+  [shown, home] = [{}, null];
   change(place(parts));
   show(address());
 });
 acceptDrops();
+watch();
 listenForKeys(() => ({
   "/": () => main.querySelector("input[type=search]")?.focus(),
   "?": showShortcuts,

@@ -1,7 +1,7 @@
 // Long-term memory: browse, search and forget.
 
 import { change, chatLink } from "./address.js";
-import { latest, remove } from "./api.js";
+import { get, latest, remove } from "./api.js";
 import { checkedAnswer } from "./chat/citations.js";
 import { button, icon, problem, searchBox, segments } from "./controls.js";
 import { complain, confirmed, notify } from "./dialogs.js";
@@ -19,22 +19,39 @@ const KINDS = [
 const LONGEST_PROSE = 3000;
 
 export function memoryView(initial) {
-  const get = latest();
+  const getLatest = latest();
   const list = h("ul.card.rows.entries", { "aria-label": "Entries" });
   const footer = h(".more-rows");
   const filter = (key) => (value) => change({ [key]: value }, { replace: true });
-  let filters;
+  let rows = new Map();
+  let query, seen;
 
-  async function load(offset) {
-    try {
-      const page = await get("memory", { ...filters, offset });
-      if (!offset) fill(list);
-      list.append(...page.entries.map(entryRow));
-      const more = button("", () => load(list.children.length), "Show more");
-      fill(footer, page.has_more && more, !list.children.length && nothing(filters));
-    } catch (error) {
+  /** An entry keeps its row, and so whatever was opened or focused in it. */
+  function show({ entries, has_more }) {
+    const ids = JSON.stringify([query, has_more, entries.map((e) => [e.id, e.superseded_by])]);
+    if (ids === seen) return;
+    seen = ids;
+    const keyed = entries.map((entry) => [`${entry.id} ${entry.superseded_by}`, entry]);
+    rows = new Map(keyed.map(([key, entry]) => [key, rows.get(key) ?? entryRow(entry)]));
+    const focused = document.activeElement;
+    fill(list, [...rows.values()]);
+    focused.focus({ preventScroll: true });
+    const more = button("", () => load({ ...query, more: query.more + 1 }), "Show more");
+    fill(footer, has_more && more, !rows.size && nothing(query));
+  }
+
+  function load(wanted) {
+    getLatest("memory", (query = wanted)).then(show, (error) => {
+      seen = null;
       fill(footer, problem(error));
-    }
+    });
+  }
+
+  /** The analyst, the terminal and other pages all change memory. */
+  async function watch() {
+    const asked = query;
+    const page = await get("memory", asked);
+    if (asked === query) show(page);
   }
 
   const element = h(
@@ -51,10 +68,9 @@ export function memoryView(initial) {
   );
   function update({ q, kind }) {
     document.title = "Memory · Midfold";
-    filters = { q, kind };
-    load(0);
+    load({ q, kind, more: 0 });
   }
-  return { element, update, keys: stepThrough(list, "li") };
+  return { element, update, watch, keys: stepThrough(list, "li") };
 }
 
 function nothing({ q, kind }) {
@@ -85,7 +101,7 @@ function entryText({ source, text, span_ids }) {
   if (source === "user" || source === "tool" || text.length > LONGEST_PROSE) {
     return longText(source === "tool" ? ".mono" : "", text);
   }
-  return h(".prose", checkedAnswer({ text, citations: span_ids, unverified: [] }));
+  return h(".prose", checkedAnswer({ text, citations: span_ids, marks: [] }));
 }
 
 async function forget(entry, row) {

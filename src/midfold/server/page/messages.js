@@ -5,24 +5,30 @@ import { fill, h } from "./dom.js";
 import { number } from "./format.js";
 
 const LINE_CHARACTERS = 70;
+const LONGEST_WORD = 40; // An id that was cut in two would link to nothing.
 const FIRST_LINES = 12;
 const SYSTEM_LINES = 3; // A system prompt is the same in every call, and hides what differs.
 const MORE_CHARACTERS = 100_000;
 const KNOWN_ROLES = ["user", "assistant", "system", "tool"];
 
-export function longText(selector, text, lines = FIRST_LINES) {
+/** `render` turns the part on show into nodes. */
+export function longText(selector, text, lines = FIRST_LINES, render = (plain) => plain) {
   const element = h(`${selector}.recorded`);
   function show(length) {
     const rest = text.length - length;
     const more = () => show(length + MORE_CHARACTERS);
     const label = `Show more (${number(rest)} characters)`;
-    return fill(element, text.slice(0, length), rest > 0 && button(".link.more", more, label));
+    const shown = render(text.slice(0, length));
+    return fill(element, shown, rest > 0 && button(".link.more", more, label));
   }
   const opening = text
     .slice(0, lines * LINE_CHARACTERS)
     .split("\n", lines)
-    .join("\n").length;
-  return show(text.length - opening < 2 * LINE_CHARACTERS ? text.length : opening);
+    .join("\n");
+  const wordEnd =
+    opening.length +
+    Math.max(0, text.slice(opening.length, opening.length + LONGEST_WORD).search(/\s/));
+  return show(text.length - wordEnd < 2 * LINE_CHARACTERS ? text.length : wordEnd);
 }
 
 /** `label` goes under the role. */

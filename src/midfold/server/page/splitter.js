@@ -1,17 +1,22 @@
-// A handle that resizes the pane after it, by dragging or with the arrow keys.
+// A handle that resizes a pane, by dragging or with the arrow keys.
 
 import { h } from "./dom.js";
 
 const KEY_STEP = 32;
 
-/** `side` is "width" or "height". The size is kept in this browser under `name`. */
-export function splitter(name, pane, side) {
+/**
+ * `side` is "width" or "height". The size is kept in this browser under `name`. The pane comes
+ * after the handle unless it `isBefore`, and takes its size through `apply` if that is given.
+ */
+export function splitter(name, pane, side, { isBefore = false, apply } = {}) {
+  apply ??= (size) => (pane.style[side] = size);
   const isWidth = side === "width";
-  const [edge, position] = isWidth ? ["right", "clientX"] : ["bottom", "clientY"];
+  const sign = isBefore ? -1 : 1;
+  const edge = isWidth ? (isBefore ? "left" : "right") : isBefore ? "top" : "bottom";
   const steps = isWidth ? { ArrowLeft: 1, ArrowRight: -1 } : { ArrowUp: 1, ArrowDown: -1 };
   function resize(pixels) {
-    pane.style[side] = `${pixels}px`;
-    localStorage.setItem(name, pane.style[side]);
+    apply(`${pixels}px`);
+    localStorage.setItem(name, `${pixels}px`);
   }
   const handle = h(`.splitter.${side}`, {
     role: "separator",
@@ -24,14 +29,15 @@ export function splitter(name, pane, side) {
     },
     onpointermove(event) {
       if (!handle.hasPointerCapture(event.pointerId)) return;
-      resize(pane.getBoundingClientRect()[edge] - event[position]);
+      const position = isWidth ? event.clientX : event.clientY;
+      resize(sign * (pane.getBoundingClientRect()[edge] - position));
     },
     onkeydown(event) {
       if (!steps[event.key]) return;
       event.stopPropagation();
-      resize(pane.getBoundingClientRect()[side] + steps[event.key] * KEY_STEP);
+      resize(pane.getBoundingClientRect()[side] + sign * steps[event.key] * KEY_STEP);
     },
   });
-  pane.style[side] = localStorage.getItem(name) ?? "";
+  apply(localStorage.getItem(name) ?? "");
   return handle;
 }

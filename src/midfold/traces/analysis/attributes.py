@@ -1,4 +1,4 @@
-"""The few things that analysis must read from attributes, and only for the spans in question."""
+"""What analysis reads from attributes, and only for the spans in question."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -8,7 +8,9 @@ import orjson
 
 from midfold.traces.analysis.patterns import name_pattern
 from midfold.traces.analysis.tree import Node, Tree
-from midfold.traces.store.base import Selection, SpanStore
+from midfold.traces.span import Span
+from midfold.traces.store.base import Selection
+from midfold.traces.store.span_store import SpanStore
 
 Attributes = dict[str, Any]
 
@@ -19,12 +21,9 @@ ADDRESS_KEYS = (
 )
 QUERY_KEYS = ("url.query", "url.full", "http.url", "http.target")
 REASON_KEYS = ("error.message", "error.msg", "grpc.error_message", "exception.message")
-SESSION_KEYS = (
-    *("session.id", "gen_ai.conversation.id", "langfuse.trace.sessionId"),
-    *("metadata.thread_id", "metadata.session_id"),
-)
 STATUS_KEYS = ("http.response.status_code", "http.status_code")
 
+_COLUMNS = ("model", "input_tokens", "output_tokens", "input", "output")
 _KEY_IN_PATH = re.compile(r"(?<!/)/(?!v\d+/)(?=[\w-]*\d)[\w-]+(?=/|$)")
 _PAGE_IN_QUERY = re.compile(
     r"(?:^|[?&])(?:page|offset|cursor|(?:starting_)?after|(?:page|next|continuation)[_-]?token)"
@@ -46,6 +45,15 @@ def attributes_of(store: SpanStore, nodes: Collection[Node]) -> dict[Node, Attri
     for *key, attributes in sorted(rows):
         merged.setdefault(tuple(key), {}).update(orjson.loads(attributes))
     return {n: merged.get((n.span.trace_id, n.span.span_id, n.span.kind), {}) for n in nodes}
+
+
+def values_of(span: Span) -> Attributes:
+    """All that a span recorded, by key. Its own values outrank its events' and its process's."""
+    values = {column: getattr(span, column) for column in _COLUMNS} | orjson.loads(span.attributes)
+    others = [event.get("attributes") or {} for event in orjson.loads(span.events)]
+    for attributes in (*others, orjson.loads(span.resource)):
+        values = values | attributes | values
+    return {key: value for key, value in values.items() if value is not None}
 
 
 def target(attributes: Attributes) -> str:
@@ -70,19 +78,14 @@ def reason(attributes: Attributes) -> str | None:
     )
 
 
-def session(attributes: Attributes) -> str:
-    return _first(attributes, SESSION_KEYS)
-
-
-def is_turned_away(attributes: Attributes) -> bool:
+def is_rejected(attributes: Attributes) -> bool:
     return _first(attributes, STATUS_KEYS).startswith(("429", "5"))
 
 
 def fill_in_reasons(store: SpanStore, forest: Iterable[Tree]) -> None:
-    mute = [
-        n for tree in forest for n in tree.nodes if n.span.is_error and not n.span.status_message
-    ]
-    for node, attributes in attributes_of(store, mute).items():
+    failed = (node for tree in forest for node in tree.nodes if node.span.is_error)
+    unexplained = [node for node in failed if not node.span.status_message]
+    for node, attributes in attributes_of(store, unexplained).items():
         node.span = node.span._replace(status_message=reason(attributes))
 
 

@@ -8,26 +8,27 @@ from statistics import fmean
 import orjson
 
 from midfold.errors import MidfoldError
-from midfold.traces.analysis.lookup import load_tree, resolve
+from midfold.traces.analysis.lookup import load_subtree
 from midfold.traces.analysis.patterns import Operation
 from midfold.traces.analysis.survey import Survey
 from midfold.traces.analysis.timing import critical_path
 from midfold.traces.analysis.tree import Tree
 from midfold.traces.analysis.usage import model_calls
-from midfold.traces.store.base import Selection, SpanStore
-from midfold.traces.wording import quote, word
+from midfold.traces.store.base import Selection
+from midfold.traces.store.span_store import SpanStore
+from midfold.traces.wording import duration, mean, quote, word
 
-FEWEST_TRACES = 4
-TRACES_A_SIDE = 50
+MIN_TRACES = 4
+MAX_TRACES_PER_SIDE = 50
 SAMPLED_SPANS = 2_000
-FEWEST_FOR_TRAITS = 3
-MOST_TRAITS = 4
+MIN_TRACES_FOR_TRAITS = 3
+MAX_TRAITS = 4
 # A trait is this much more common among the slow traces than among the fast.
 TRAIT_MARGIN = 0.6
 
 
 @dataclass(frozen=True)
-class Side:
+class Cohort:
     """One trace, or the mean of several."""
 
     label: str
@@ -37,6 +38,15 @@ class Side:
     spans: float
     errors: float
     tokens: float
+
+    def __str__(self) -> str:
+        which = f"trace_id={word(self.trace_ids[0])}"
+        if len(self.trace_ids) > 1:
+            which = f"the mean of {len(self.trace_ids)} traces such as {which}"
+        counts = f"{mean(self.spans)} spans, {mean(self.errors)} failed"
+        tokens = f", {self.tokens:,.0f} tokens" if self.tokens else ""
+        length = f"{duration(self.duration_ns)}, " if self.duration_ns else ""
+        return f"{self.operation}, {which}: {length}{counts}{tokens}"
 
 
 @dataclass(frozen=True)
@@ -48,10 +58,6 @@ class Difference:
     errors: tuple[float, float]
     critical_ns: tuple[float, float]
     span_id: str  # its longest span, on the side where it takes more time
-
-    @property
-    def extra_ns(self) -> float:
-        return self.critical_ns[0] - self.critical_ns[1]
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ class Trait:
 
 @dataclass(frozen=True)
 class Comparison:
-    sides: tuple[Side, Side]
+    sides: tuple[Cohort, Cohort]
     differences: list[Difference]  # the largest difference in time first
     traits: list[Trait]
 
@@ -96,7 +102,7 @@ class _Tally:
 
 def choose_and_compare(store: SpanStore, ids: Sequence[str]) -> Comparison:
     """Two traces; or one against a typical one of its sort; or, given none, slow against fast."""
-    chosen = [load_tree(store, resolve(store, id).trace_id) for id in ids]
+    chosen = [load_subtree(store, id).tree for id in ids]
     if len(chosen) == 2:
         return _compare(store, {"first": chosen[:1], "second": chosen[1:]})
     if chosen:
@@ -108,7 +114,7 @@ def choose_and_compare(store: SpanStore, ids: Sequence[str]) -> Comparison:
     if comparison := slow_against_fast(Survey(store)):
         return comparison
     raise MidfoldError(
-        f"Slow and fast can be told apart among {FEWEST_TRACES} or more traces with the same root, "
+        f"Slow and fast can be told apart among {MIN_TRACES} or more traces with the same root, "
         "and there are not so many. Name two traces."
     )
 
@@ -126,7 +132,7 @@ def _compare(store: SpanStore, groups: dict[str, list[Tree]]) -> Comparison:
         span_id = slower.longest.get(each) or faster.longest[each]
         if any(one != other for one, other in (critical, calls, errors)):
             differences.append(Difference(each, calls, errors, critical, span_id))
-    differences.sort(key=lambda difference: -abs(difference.extra_ns))
+    differences.sort(key=lambda each: -abs(each.critical_ns[0] - each.critical_ns[1]))
     return Comparison(sides, differences, _traits(store, first, second))
 
 
@@ -134,12 +140,13 @@ def slow_against_fast(survey: Survey) -> Comparison | None:
     """The slowest tenth and the faster half of the sort of trace that takes the most time."""
     sorts = defaultdict(list)
     for tree in survey.forest:
-        sorts[tree.root.operation].append(tree)
-    candidates = [group for group in sorts.values() if len(group) >= FEWEST_TRACES]
+        if tree.root.has_clock:
+            sorts[tree.root.operation].append(tree)
+    candidates = [group for group in sorts.values() if len(group) >= MIN_TRACES]
     if not candidates:
         return None
     peers = _by_duration(max(candidates, key=lambda sort: sum(t.root.duration_ns for t in sort)))
-    slow = peers[::-1][: max(len(peers) // 10, min(FEWEST_FOR_TRAITS, len(peers) // 4))]
+    slow = peers[::-1][: max(len(peers) // 10, min(MIN_TRACES_FOR_TRAITS, len(peers) // 4))]
     fast = peers[: len(peers) // 2]
     return _compare(survey.store, {"slow": _spread(slow), "fast": _spread(fast)})
 
@@ -161,13 +168,13 @@ def _by_duration(forest: list[Tree]) -> list[Tree]:
 
 def _spread(forest: list[Tree]) -> list[Tree]:
     """An even sample, from the middle of each stretch."""
-    size = min(len(forest), TRACES_A_SIDE)
+    size = min(len(forest), MAX_TRACES_PER_SIDE)
     return [forest[(2 * step + 1) * len(forest) // (2 * size)] for step in range(size)]
 
 
-def _side(label: str, forest: list[Tree]) -> Side:
+def _side(label: str, forest: list[Tree]) -> Cohort:
     calls = [call for tree in forest for call in model_calls(tree)]
-    return Side(
+    return Cohort(
         label=label,
         trace_ids=tuple(tree.trace_id for tree in forest),
         operation=forest[0].root.operation,
@@ -180,7 +187,7 @@ def _side(label: str, forest: list[Tree]) -> Side:
 
 def _traits(store: SpanStore, first: list[Tree], second: list[Tree]) -> list[Trait]:
     """With few traces on a side, any id or timestamp would seem to tell the sides apart."""
-    if min(len(first), len(second)) < FEWEST_FOR_TRAITS:
+    if min(len(first), len(second)) < MIN_TRACES_FOR_TRAITS:
         return []
     ours, theirs = ({tree.trace_id for tree in side} for side in (first, second))
     traits = []
@@ -188,7 +195,7 @@ def _traits(store: SpanStore, first: list[Tree], second: list[Tree]) -> list[Tra
         shares = len(holders & ours) / len(ours), len(holders & theirs) / len(theirs)
         if shares[0] - shares[1] >= TRAIT_MARGIN:
             traits.append(Trait(*pair, shares))
-    return sorted(traits, key=lambda trait: trait.shares[1] - trait.shares[0])[:MOST_TRAITS]
+    return sorted(traits, key=lambda trait: trait.shares[1] - trait.shares[0])[:MAX_TRAITS]
 
 
 def _holders(store: SpanStore, forest: list[Tree]) -> dict[tuple[str, str], set[str]]:

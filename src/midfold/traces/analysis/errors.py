@@ -17,6 +17,29 @@ _OWN_CAUSE = re.compile(
     r"connect|deadlock|conflict|violat|resolve|missing|not found|denied|invalid|out of memory",
     re.IGNORECASE,
 )
+# Frameworks stop for a person by raising, and coding agents record a person's "no" as an error.
+_PAUSE = re.compile(
+    r"(?:[\w.]+\.)?(?:GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred)\b"
+    r"|\(?Interrupt\(value=|The user doesn't want to|\[Request interrupted by user"
+    r"|(?:Command|Request|Operation) (?:was )?aborted\.?$|aborted by user"
+)
+
+
+def is_pause(message: str | None) -> bool:
+    """Whether an error's message says only that a person was asked, or stepped in."""
+    return bool(message and _PAUSE.match(gist(message)))
+
+
+def failed_nodes(tree: Tree) -> list[Node]:
+    """Those with an error status, but for pauses and the spans that only passed one on."""
+    flagged = [node for node in tree.nodes if node.span.is_error]
+    paused: set[Node] = set()
+    for node in reversed(flagged):
+        below = [child in paused for child in node.children if child.span.is_error]
+        message = node.span.status_message
+        if is_pause(message) or (below and all(below) and not message):
+            paused.add(node)
+    return [node for node in flagged if node not in paused]
 
 
 @dataclass(frozen=True)
@@ -27,10 +50,10 @@ class Cascade:
 
 def cascades(tree: Tree) -> list[Cascade]:
     """Each failed span is in exactly one. The likeliest cause of the trace's failure is first."""
-    failed = [node for node in tree.nodes if node.span.is_error]
+    failed = failed_nodes(tree)
     if not failed:
         return []
-    victims = _victims(tree)
+    victims = _victims(tree, set(failed))
     passed_on = {victims[node] for node in failed if node in victims}
     leaves = [node for node in failed if node not in passed_on]
     found: list[Cascade] = []
@@ -75,14 +98,14 @@ def _spread(cascade: Cascade, root: Node) -> str:
     return spread if root.span.is_error else f"{spread} The root did not fail."
 
 
-def _victims(tree: Tree) -> dict[Node, Node]:
+def _victims(tree: Tree, failed: set[Node]) -> dict[Node, Node]:
     """For each span, the failed span above it to which its own failure would have passed.
 
     A span with no error status is seen through only if it did nothing more after that failure.
     """
     victims: dict[Node, Node] = {}
     for node in tree.nodes:
-        if node.span.is_error:
+        if node in failed:
             victims.update(dict.fromkeys(node.children, node))
         elif node.children and node in victims:
             victims[node.children[-1]] = victims[node]
@@ -100,9 +123,9 @@ def _likeliest_first(leaves: list[Node], victims: dict[Node, Node]) -> list[Node
     def doubts(leaf: Node) -> tuple[int, ...]:
         is_handled = leaf.parent is not None and leaf not in victims
         is_retried = last_success.get((leaf.parent, leaf.operation), -1) >= leaf.end_ns
-        is_mute = not leaf.span.status_message
+        has_no_message = not leaf.span.status_message
         points_away = bool(_PERHAPS_KNOCK_ON.search(message_pattern(leaf.span.status_message)))
-        signs = _is_knock_on(leaf), is_handled, is_retried, is_mute, points_away
+        signs = _is_knock_on(leaf), is_handled, is_retried, has_no_message, points_away
         return *signs, leaf.end_ns, -leaf.depth
 
     return sorted(leaves, key=doubts)

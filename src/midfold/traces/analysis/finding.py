@@ -7,7 +7,20 @@ from midfold.traces.analysis.tree import Node
 from midfold.traces.wording import counted
 
 # Worst first.
-KINDS = ("error", "retry_storm", "agent_loop", "context_growth", "n_plus_one", "latency_outlier")
+KINDS = (
+    "error",
+    "slowdown",
+    "retry_storm",
+    "agent_loop",
+    "tool_error",
+    "repeated_failure",
+    "cut_off",
+    "cache_break",
+    "context_growth",
+    "n_plus_one",
+    "latency_outlier",
+    "jitter",
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +37,7 @@ class Incident:
 
     @property
     def signature(self) -> str:
-        return " | ".join(filter(None, (self.kind, *self.culprits[0].operation, self.cause)))
+        return _signature(self.kind, self.culprits[0], self.cause)
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,14 @@ class Finding:
     signature: str  # the same for the same fault in other traces, on another day
     detail: str
     trace_ids: tuple[str, ...]
+
+    def is_about(self, node: Node) -> bool:
+        """Whether the span is of the operation at fault. Others may share its id."""
+        return f"{self.signature} | ".startswith(f"{_signature(self.kind, node)} | ")
+
+
+def _signature(kind: str, culprit: Node, cause: str = "") -> str:
+    return " | ".join(filter(None, (kind, *culprit.operation, cause)))
 
 
 def gather(incidents: Iterable[Incident]) -> list[Finding]:

@@ -4,11 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from itertools import pairwise
 
-from midfold.traces.analysis.attributes import attributes_of, session
 from midfold.traces.analysis.finding import Incident
-from midfold.traces.analysis.tree import Node
-from midfold.traces.analysis.usage import Call
-from midfold.traces.store.base import SpanStore
+from midfold.traces.analysis.usage import ModelCall
 
 GROWTH_CALLS = 5
 LONG_GROWTH_CALLS = 8
@@ -19,10 +16,9 @@ GROWTH_PRODUCT = 40_000
 # A prompt that starts large fills the window before it can triple.
 DOUBLING_TOKENS = 50_000
 
-SAMPLED_TRACES = 20
-
 # A trace can hold several conversations, and nothing in it says which call belongs to which.
-_CONVERSATION_KEYS: tuple[Callable[[Call], Hashable], ...] = (
+_CONVERSATION_KEYS: tuple[Callable[[ModelCall], Hashable], ...] = (
+    lambda call: next((n for n in call.node.ancestors() if n.span.kind == "agent"), None),
     lambda call: None,
     lambda call: (call.node.operation, call.model),
     lambda call: call.node.parent,
@@ -30,7 +26,7 @@ _CONVERSATION_KEYS: tuple[Callable[[Call], Hashable], ...] = (
 )
 
 
-def context_growth(traces: list[list[Call]], store: SpanStore) -> Iterator[Incident]:
+def context_growth(traces: list[list[ModelCall]]) -> Iterator[Incident]:
     """Within each trace, and then over the traces of a session, where each is one turn."""
     peaks = []
     for calls in traces:
@@ -39,30 +35,19 @@ def context_growth(traces: list[list[Call]], store: SpanStore) -> Iterator[Incid
             yield from map(_growth, runs)
         elif prompts:
             peaks.append(max(prompts, key=lambda call: call.input_tokens))
-    for turns in _by_session(peaks, store):
+    for turns in _by_session(peaks):
         yield from map(_growth, _runaways(turns))
 
 
-def _by_session(peaks: list[Call], store: SpanStore) -> list[list[Call]]:
-    """Reading every trace's attributes is slow, so the largest prompts are looked at first."""
-    largest = sorted(peaks, key=lambda call: -call.input_tokens)[:SAMPLED_TRACES]
-    if not _sessions([call for call in largest if call.input_tokens > GROWTH_TOKENS], store):
-        return []
-    return list(_sessions(sorted(peaks, key=lambda call: call.node.start_ns), store).values())
+def _by_session(peaks: list[ModelCall]) -> list[list[ModelCall]]:
+    sessions = defaultdict(list)
+    for call in sorted(peaks, key=lambda call: call.node.start_ns):
+        if name := call.node.span.session_id:
+            sessions[name].append(call)
+    return list(sessions.values())
 
 
-def _sessions(calls: list[Call], store: SpanStore) -> dict[str, list[Call]]:
-    """A session is named on the call or on its root."""
-    roots: dict[Node, Node] = {call.node: [call.node, *call.node.ancestors()][-1] for call in calls}
-    attributes = attributes_of(store, {*roots, *roots.values()})
-    found = defaultdict(list)
-    for call in calls:
-        if name := session(attributes[roots[call.node]] | attributes[call.node]):
-            found[name].append(call)
-    return found
-
-
-def _runaways(calls: list[Call]) -> list[list[Call]]:
+def _runaways(calls: list[ModelCall]) -> list[list[ModelCall]]:
     if len(calls) < GROWTH_CALLS:
         return []
     for key in _CONVERSATION_KEYS:
@@ -75,7 +60,7 @@ def _runaways(calls: list[Call]) -> list[list[Call]]:
     return []
 
 
-def _rises(calls: list[Call]) -> Iterator[list[Call]]:
+def _rises(calls: list[ModelCall]) -> Iterator[list[ModelCall]]:
     """Runs in which no prompt is much smaller than the last, too long to be there by chance."""
     runs = [calls[:1]]
     for before, call in pairwise(calls):
@@ -86,7 +71,7 @@ def _rises(calls: list[Call]) -> Iterator[list[Call]]:
     return (run for run in runs if len(run) >= shortest)
 
 
-def _is_runaway(run: list[Call]) -> bool:
+def _is_runaway(run: list[ModelCall]) -> bool:
     sizes = [call.input_tokens for call in run]
     gain, factor = sizes[-1] - sizes[0], sizes[-1] / sizes[0]
     is_one_jump = max(after - before for before, after in pairwise(sizes)) > gain * 0.8
@@ -95,7 +80,7 @@ def _is_runaway(run: list[Call]) -> bool:
     return not is_one_jump and (has_doubled or (is_large and factor * gain >= GROWTH_PRODUCT))
 
 
-def _growth(run: list[Call]) -> Incident:
+def _growth(run: list[ModelCall]) -> Incident:
     first, last = run[0], run[-1]
     total = sum(call.input_tokens for call in run)
     is_session = first.node.span.trace_id != last.node.span.trace_id

@@ -6,8 +6,10 @@ from typing import Literal
 
 from midfold.errors import MidfoldError
 from midfold.traces.analysis.attributes import fill_in_reasons
+from midfold.traces.analysis.subtree import Subtree
 from midfold.traces.analysis.tree import Tree, build_tree
-from midfold.traces.store.base import Selection, SpanStore
+from midfold.traces.store.base import Selection
+from midfold.traces.store.span_store import SpanStore
 from midfold.traces.wording import word
 
 CANDIDATES_NAMED = 3
@@ -39,6 +41,11 @@ def resolve(store: SpanStore, id: str, prefer: Literal["trace", "span"] = "trace
         examples = ", ".join(word(str(target)) for target in islice(found, CANDIDATES_NAMED))
         raise MidfoldError(f"{word(id)} matches {len(found):,} ids. Give one, such as {examples}.")
     return found[0]
+
+
+def load_subtree(store: SpanStore, id: str, prefer: Literal["trace", "span"] = "trace") -> Subtree:
+    target = resolve(store, id, prefer)
+    return Subtree(load_tree(store, target.trace_id), target.span_id)
 
 
 def load_tree(store: SpanStore, trace_id: str) -> Tree:

@@ -13,7 +13,7 @@ from midfold.traces.wording import duration
 LOOP_REPEATS = 4
 # Needed where the evidence is weaker: no recorded input, or other work between the repeats.
 LONG_LOOP_REPEATS = 8
-LONGEST_CYCLE = 5
+MAX_CYCLE_LENGTH = 5
 
 _TOOL_NAME = re.compile(r"(execute_|call_|run_)?tool(_call)?[ .:/]", re.IGNORECASE)
 
@@ -57,7 +57,7 @@ def _recurrences(steps: list[Node]) -> Iterator[list[Node]]:
     latest: dict[Hashable, list[int]] = {}
     for position, key in enumerate(keys):
         run = latest.get(key)
-        if not run or position - run[-1] > LONGEST_CYCLE:
+        if not run or position - run[-1] > MAX_CYCLE_LENGTH:
             latest[key] = [position]
             runs.append(latest[key])
         elif steps[position].follows(steps[run[-1]]):
@@ -100,7 +100,11 @@ def _loop(nodes: list[Node]) -> Incident:
         kind="agent_loop",
         cause="",
         title=f"An agent called {first.label} {repeats:,} times {sameness}",
-        detail=f"The loop took {duration(elapsed)}"
+        detail=(
+            f"The loop took {duration(elapsed)}"
+            if first.has_clock
+            else "The loop has no recorded times"
+        )
         + (f", taking turns with {' and '.join(list(partners)[:2])}." if partners else "."),
         weight=elapsed,
         culprits=nodes,

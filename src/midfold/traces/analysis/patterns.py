@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from midfold.traces.wording import quote, word
 
-LONGEST_PATTERN = 300
+MAX_PATTERN_LENGTH = 300
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-z]{4}){3}-[0-9a-z]{12}"
 _IN_NAMES = re.compile(
@@ -22,6 +22,7 @@ _IN_MESSAGES = re.compile(
     rf"(?P<kept>{_HTTP_STATUS})|{_UUID}|[\w.+-]+@[\w.-]+|\b[a-f]{{8,}}\b|(?<![:/])/(?!/)\S*"
     r"""|(?<!\w)(?:'[^'\s]*'|"[^"\s]*")(?!:)|[^\W_]*\d[^\W_]*(?:[.,:-][^\W_]*\d[^\W_]*)*"""
 )
+_GENERIC = re.compile(r"(http[ ./]?)?(get|post|put|patch|delete|request)?|(in|e)gress", re.I)
 
 
 class Operation(NamedTuple):
@@ -39,16 +40,22 @@ def operation_of(service: str | None, name: str) -> Operation:
     return Operation(service or "", name_pattern(name))
 
 
+@lru_cache(maxsize=65_536)
+def is_generic(name: str) -> bool:
+    """A name such as `POST`, which covers calls to any address."""
+    return bool(_GENERIC.fullmatch(name))
+
+
 def name_pattern(name: str) -> str:
     """Also suits URLs and SQL statements."""
-    return _IN_NAMES.sub("#", name[:LONGEST_PATTERN])
+    return _IN_NAMES.sub("#", name[:MAX_PATTERN_LENGTH])
 
 
 @lru_cache(maxsize=4096)
 def message_pattern(message: str | None) -> str:
     """HTTP statuses stay, since 404 and 503 are different faults."""
-    text = gist(message)[: LONGEST_PATTERN * 5]
-    return _IN_MESSAGES.sub(lambda found: found["kept"] or "#", text)[:LONGEST_PATTERN]
+    text = gist(message)[: MAX_PATTERN_LENGTH * 5]
+    return _IN_MESSAGES.sub(lambda found: found["kept"] or "#", text)[:MAX_PATTERN_LENGTH]
 
 
 def gist(message: str | None) -> str:

@@ -1,21 +1,22 @@
 """Chooses the spans of a large trace that are worth showing, and accounts for the others."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from midfold.traces.analysis.errors import cascades
 from midfold.traces.analysis.patterns import Operation
-from midfold.traces.analysis.tree import Node, Tree, depth_first
+from midfold.traces.analysis.subtree import Subtree
+from midfold.traces.analysis.tree import Node, depth_first
 from midfold.traces.wording import counted, duration
 
 # Siblings of one operation collapse if there are this many. The slowest stands for them.
 REPEATED = 5
+SMALL_RUN = 60
 SMALL_TREE = 20
 ERRORS_TRACED = 5
-LONGEST_ERROR_PATH = 10
+MAX_ERROR_PATH_LENGTH = 10
 DEEP = 40  # Deeper spans wait, so that one long chain does not crowd out all else.
 
 
@@ -24,37 +25,34 @@ class Branch:
     """A span that is shown, with what is left out around it."""
 
     node: Node
-    twins: list[Node]  # hidden siblings of the same operation, for which it stands
+    repeats: list[Node]  # hidden siblings of the same operation, for which it stands
     hidden: list[Node]  # the spans under it for which nothing stands
 
     @property
     def notes(self) -> list[str]:
         notes = []
-        if self.twins:
-            total = sum(twin.duration_ns for twin in self.twins)
+        if self.repeats:
+            total = sum(each.duration_ns for each in self.repeats)
             time = f", {duration(total)} in all" if total else ""
-            notes.append(f"+{len(self.twins):,} more like it{time}{_failed(self.twins)}")
+            notes.append(f"+{len(self.repeats):,} more like it{time}{_failed(self.repeats)}")
         if self.hidden:
             notes.append(f"+{counted(len(self.hidden), 'span')} under it{_failed(self.hidden)}")
         return notes
 
 
-def flaws(nodes: list[Node]) -> str:
-    """A count of each sort of broken record, since those that are marked may not be shown."""
-    marks = Counter(mark for node in nodes for mark in node.marks)
-    return ", ".join(f"{mark} ({spans:,})" for mark, spans in marks.most_common())
-
-
-def by_interest(tree: Tree, tops: list[Node]) -> Iterator[Node]:
-    """The spans under `tops`, each after its parent: the root, the way to errors, long spans.
+def by_interest(part: Subtree) -> Iterator[Node]:
+    """Its spans, each after its parent: the root, the way to errors, long spans.
 
     Repeats of a sibling are not offered at all, unless they lead to an error or the tree is small.
     """
-    repeated = REPEATED if len(depth_first(tops)) > SMALL_TREE else SMALL_TREE
-    leads = {tree.root: -1}
-    for rank, cascade in enumerate(cascades(tree)[:ERRORS_TRACED]):
-        for node in [cascade.origin, *cascade.origin.ancestors()]:
-            if node.depth < tops[0].depth + LONGEST_ERROR_PATH:
+    tops = part.tops
+    # An agent's calls share names, but no one of them stands for the others.
+    small = SMALL_RUN if any(node.span.kind == "tool" for node in part.nodes) else SMALL_TREE
+    repeated = REPEATED if len(part.nodes) > small else small
+    leads = {part.tree.root: -1}
+    for rank, origin in enumerate(part.origins[:ERRORS_TRACED]):
+        for node in [origin, *origin.ancestors()]:
+            if node.depth < tops[0].depth + MAX_ERROR_PATH_LENGTH:
                 leads.setdefault(node, rank)
     queue: list[tuple[int, int, int, Node]] = []
     arrival = count()
@@ -78,14 +76,14 @@ def by_interest(tree: Tree, tops: list[Node]) -> Iterator[Node]:
 def prune(tops: list[Node], shown: Collection[Node]) -> list[Branch]:
     """The shown spans, depth first. The parent of each must be shown too."""
     shown = set(shown)
-    twins, _ = _account_for(tops, shown)
+    repeats, _ = _account_for(tops, shown)
     branches = []
     stack = [top for top in reversed(tops) if top in shown]
     while stack:
         node = stack.pop()
         among_children, hidden = _account_for(node.children, shown)
-        twins |= among_children
-        branches.append(Branch(node, twins.get(node, []), depth_first(hidden)))
+        repeats |= among_children
+        branches.append(Branch(node, repeats.get(node, []), depth_first(hidden)))
         stack += [child for child in reversed(node.children) if child in shown]
     return branches
 
@@ -94,14 +92,14 @@ def _account_for(
     siblings: list[Node], shown: set[Node]
 ) -> tuple[dict[Node, list[Node]], list[Node]]:
     """The hidden ones: by the shown sibling that stands for them, and those with none."""
-    twins, unlike = {}, []
+    repeats, unlike = {}, []
     for group in _by_operation(siblings).values():
         hidden = [node for node in group if node not in shown]
         if len(hidden) == len(group):
             unlike += hidden
         else:
-            twins[next(node for node in reversed(group) if node in shown)] = hidden
-    return twins, unlike
+            repeats[next(node for node in reversed(group) if node in shown)] = hidden
+    return repeats, unlike
 
 
 def _by_operation(nodes: list[Node]) -> dict[Operation, list[Node]]:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from midfold.traces.analysis.attributes import (
     Attributes,
     attributes_of,
-    is_turned_away,
+    is_rejected,
     page_asked,
     reason,
     target,
@@ -18,14 +18,14 @@ from midfold.traces.analysis.finding import Incident
 from midfold.traces.analysis.loops import role_of
 from midfold.traces.analysis.patterns import gist
 from midfold.traces.analysis.tree import Node, Tree
-from midfold.traces.store.base import SpanStore
+from midfold.traces.store.span_store import SpanStore
 from midfold.traces.wording import duration, quote
 
 STORM_ATTEMPTS = 4
 N_PLUS_ONE_CALLS = 10
 # The attributes of this many calls are read, to learn whether a run asks the same thing each time.
 SAMPLED_CALLS = 30
-QUICKEST_REMOTE_CALL_NS = 200_000
+MIN_REMOTE_CALL_NS = 200_000
 
 REMOTE_KINDS = ("client", "server", "tool", "retriever", "embedding")
 _KEY_OF_COLLECTION = re.compile(r"(?<=[a-z]s)/[\w#-]+$")  # as in /users/ann
@@ -89,13 +89,16 @@ def _storm(attempts: list[Node], failures: list[Node], message: str) -> Incident
     first, last = attempts[0], attempts[-1]
     pauses = [max(after.start_ns - before.end_ns, 0) for before, after in pairwise(attempts)]
     ending = "All failed" if len(failures) == len(attempts) else f"{len(failures):,} failed"
+    timing = (
+        f"They took {duration(last.end_ns - first.start_ns)}, "
+        f"with at most {duration(max(pauses))} between attempts."
+    )
     return Incident(
         kind="retry_storm",
         cause="",
         title=f"{first.label} was tried {len(attempts):,} times in a row"
         + (f", failing with {quote(message, 120)}" if message else ""),
-        detail=f"{ending}. They took {duration(last.end_ns - first.start_ns)}, "
-        f"with at most {duration(max(pauses))} between attempts.",
+        detail=f"{ending}. {timing}" if first.has_clock else f"{ending}.",
         weight=len(attempts),
         culprits=attempts,
         affected=[*failures, *filter(None, [first.parent])],
@@ -106,8 +109,8 @@ def repeated_calls(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Inc
     """N+1: remote calls made one after another, where one could have served for them all.
 
     A name such as `GET` covers unrelated calls, so the longest run at each place is checked
-    against its URLs or statements, and stands for the others there. If the calls were turned
-    away, it is a retry storm whose client set no error status.
+    against its URLs or statements, and stands for the others there. If the calls were
+    rejected, it is a retry storm whose client set no error status.
     """
     places = defaultdict(list)
     llm_calls = cache(_llm_calls)
@@ -126,7 +129,7 @@ def repeated_calls(runs: Iterable[list[Node]], store: SpanStore) -> Iterator[Inc
         in_whole_run = count * max(map(len, group)) / len(sample)
         if count < N_PLUS_ONE_CALLS / 2 or in_whole_run < N_PLUS_ONE_CALLS:
             continue
-        refused = [node for node in sample if is_turned_away(attributes[node])]
+        refused = [node for node in sample if is_rejected(attributes[node])]
         if len(refused) >= len(sample) - 1:
             yield _storm(sample, refused, reason(attributes[refused[0]]) or "")
         elif len({page_asked(attributes[node]) for node in sample}) * 2 > len(sample):
@@ -163,7 +166,7 @@ def _is_remote(node: Node, attributes: Attributes) -> bool:
         return True
     if sum(child.span.kind in REMOTE_KINDS for child in node.children) == 1:
         return True
-    return node.duration_ns >= QUICKEST_REMOTE_CALL_NS and bool(_REMOTE_NAME.search(_words(node)))
+    return node.duration_ns >= MIN_REMOTE_CALL_NS and bool(_REMOTE_NAME.search(_words(node)))
 
 
 def _words(node: Node) -> str:

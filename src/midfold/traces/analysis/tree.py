@@ -6,11 +6,11 @@ Nothing here recurses, since a chain of spans can be deeper than Python's stack.
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import pairwise
 from operator import attrgetter
 
-from midfold.traces.analysis.patterns import Operation, operation_of
-from midfold.traces.span import Outline
+from midfold.traces.analysis.patterns import Operation, is_generic, operation_of
+from midfold.traces.span import Outline, has_clock
 
 CALLER_KINDS = ("client", "producer")
 CALLEE_KINDS = ("server", "consumer")
@@ -21,7 +21,10 @@ CLOCK_TOLERANCE_NS = 1_000_000
 class Node:
     """A span in its place. One that never ended lasts until the last span under it ends."""
 
-    __slots__ = ("children", "depth", "end_ns", "flaw", "operation", "parent", "span", "start_ns")
+    __slots__ = (
+        *("children", "depth", "end_ns", "flaw", "operation", "parent", "span", "start_ns"),
+        "wrapped",
+    )
 
     def __init__(self, span: Outline) -> None:
         self.span = span
@@ -32,28 +35,37 @@ class Node:
         self.start_ns = span.start_ns
         self.end_ns = span.start_ns + max(span.duration_ns or 0, 0)
         self.flaw: str | None = None  # why it is a root, though it names a parent
+        self.wrapped: Node | None = None  # the sibling that it merely waits for
 
     @property
     def duration_ns(self) -> int:
         return self.end_ns - self.start_ns
 
     @property
-    def label(self) -> str:
-        """Its name and service, for a sentence."""
-        return str(Operation(self.operation.service, self.span.name))
+    def has_clock(self) -> bool:
+        return self.span.duration_ns is not None or has_clock(self.start_ns)
 
     @property
-    def is_skewed(self) -> bool:
-        """It starts before its parent does, so their clocks disagree."""
-        return self.parent is not None and self.start_ns < self.parent.start_ns - CLOCK_TOLERANCE_NS
+    def label(self) -> str:
+        """Its name and service, for a sentence."""
+        own = str(Operation(self.operation.service, self.span.name))
+        return f"{own} (a call to {callee.operation})" if (callee := self.callee) else own
+
+    @property
+    def callee(self) -> "Node | None":
+        """The other service's span, under one whose name says as little as `HTTP GET`."""
+        if len(self.children) != 1 or self.children[0].span.service == self.span.service:
+            return None
+        return self.children[0] if is_generic(self.span.name) else None
 
     @property
     def marks(self) -> list[str]:
         """What is wrong with the record, as opposed to the work that it describes."""
         marks = [self.flaw] if self.flaw else []
-        if self.span.duration_ns is None:
+        if self.span.duration_ns is None and self.has_clock:
             marks.append("no end time")
-        if self.is_skewed or (self.span.duration_ns or 0) < 0:
+        is_early = self.parent and self.start_ns < self.parent.start_ns - CLOCK_TOLERANCE_NS
+        if is_early or (self.span.duration_ns or 0) < 0:
             marks.append("clock skew")
         return marks
 
@@ -75,31 +87,6 @@ class Tree:
     roots: list[Node]  # true roots first, then spans that lost their parent
     nodes: list[Node]  # depth first
     root: Node  # the longest true root, or else the longest span that has no parent here
-
-    @property
-    def start_ns(self) -> int:
-        return min(node.start_ns for node in self.nodes)
-
-    @property
-    def end_ns(self) -> int:
-        return max(node.end_ns for node in self.nodes)
-
-    @property
-    def duration_ns(self) -> int:
-        return self.end_ns - self.start_ns
-
-    def tops(self, span_id: str | None) -> list[Node]:
-        """The outermost records with this id, or the roots if none is given."""
-        if span_id is None:
-            return self.roots
-        records = [node for node in self.nodes if node.span.span_id == span_id]
-        return [node for node in records if not node.parent or node.parent.span.span_id != span_id]
-
-
-def trees(spans: Iterable[Outline]) -> Iterator[Tree]:
-    """One tree at a time, from spans that are grouped by trace."""
-    for _, trace in groupby(spans, attrgetter("trace_id")):
-        yield build_tree(trace)
 
 
 def build_tree(spans: Iterable[Outline]) -> Tree:
@@ -197,7 +184,21 @@ def _measure(ordered: list[Node]) -> None:
     for node in ordered:
         if node.parent:
             node.depth = node.parent.depth + 1
-        if node.span.duration_ns is None:
+        if len(node.children) > 1:
+            for child, following in pairwise(node.children):
+                if following.children and not child.children and _wraps(child, following):
+                    child.wrapped = following
+        if node.span.duration_ns is None and node.has_clock:
             unfinished.append(node)
     for node in reversed(unfinished):
         node.end_ns = max([node.end_ns, *(child.end_ns for child in node.children)])
+
+
+def _wraps(node: Node, call: Node) -> bool:
+    """Middleware is often recorded beside the call that it makes, and ends when that does."""
+    return (
+        node.span.kind == "internal"
+        and node.span.service == call.span.service
+        and node.operation != call.operation
+        and abs(node.end_ns - call.end_ns) * 10 < node.duration_ns <= 2 * call.duration_ns
+    )

@@ -5,18 +5,24 @@ share one line. Whatever came from a span is quoted, and never starts a line of 
 """
 
 from midfold.traces.describe.detail import span
-from midfold.traces.describe.lists import span_list
-from midfold.traces.describe.reports import comparison, costs, critical_path, findings
-from midfold.traces.describe.summary import overview
+from midfold.traces.describe.facts import overview
+from midfold.traces.describe.reports import comparison, costs, critical_path, findings, span_list
+from midfold.traces.describe.runs import window
+from midfold.traces.describe.steps import transcript
+from midfold.traces.describe.suspects import changes, services
 from midfold.traces.describe.trees import skeleton
 
 __all__ = [
+    "changes",
     "comparison",
     "costs",
     "critical_path",
     "findings",
     "overview",
+    "services",
     "skeleton",
     "span",
     "span_list",
+    "transcript",
+    "window",
 ]

@@ -1,93 +1,50 @@
-"""Fits lines to a number of tokens."""
+"""Long results in pages, and short ones with their lists cut to fit."""
 
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import islice
 
-from midfold.context.tokens import estimate
+from midfold.text.lines import fit_lines, most_that_fit
+from midfold.text.tokens import estimate
 
-FOOTER_TOKENS = 32
+MIN_LINE_TOKENS = 20  # of a line that names a span: it bounds how many are worth reading
 
-_ID_AFTER_NAME = re.compile(r'[^"]*"(?:[^"\\]|\\.)*(" span_id=[\w./:@+-]+)')
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    rows: Sequence[str]  # the first few, most important first
-    total: int
+Advice = Callable[[int, int], str]  # what to add to a footer, given the rows in all and those shown
 
 
-def cost(lines: Iterable[str]) -> int:
-    return sum(estimate(line) + 1 for line in lines)
-
-
-def page(head: Sequence[str], rows: Iterable[str], total: int, offset: int, max_tokens: int) -> str:
+def page(
+    head: Sequence[str],
+    rows: Iterable[str],
+    total: int,
+    offset: int,
+    max_tokens: int,
+    advice: Advice | None = None,
+) -> str:
     """The head, then as many rows as fit. `rows` begins at `offset`, of `total` in all."""
-    lines = squeeze(head, (max_tokens - FOOTER_TOKENS) * 2 // 3 if total else max_tokens)
     if offset and offset >= total:
-        return "\n".join([*lines, f"[There are only {total:,} rows. Use a smaller offset.]"])
-    room = max_tokens - FOOTER_TOKENS - cost(lines)
-    end = offset
-    for row in rows:
-        needed = cost([row])
-        if needed > room and end > offset:
-            break
-        lines.append(cut(row, room))
-        room -= needed
-        end += 1
-    if end < total:
-        lines.append(f"[{total - end:,} more not shown: repeat this call with offset={end}]")
-    return "\n".join(lines)
+        head = [*head, f"[There are only {total:,} rows. Use a smaller offset.]"]
+
+    def footer(left: int) -> str:
+        return more(total, total - left) + (advice(total, total - offset - left) if advice else "")
+
+    return fit_lines(head, rows, max(total - offset, 0), max_tokens, footer)
+
+
+def more(total: int, offset: int) -> str:
+    return f"[{total - offset:,} more not shown: repeat this call with offset={offset}]"
 
 
 def page_of(head: Sequence[str], rows: Sequence[str], offset: int, max_tokens: int) -> str:
     return page(head, islice(rows, offset, None), len(rows), offset, max_tokens)
 
 
-def sections(head: Sequence[str], parts: Sequence[Section], footer: str, max_tokens: int) -> str:
-    """The parts take turns to add a row, so that each has its say."""
-    lines = squeeze(head, max_tokens - cost([footer]))
-    room = max_tokens - cost([*lines, footer])
-    shown = [0] * len(parts)
-    for turn in range(max((len(part.rows) for part in parts), default=0)):
-        for at, part in enumerate(parts):
-            if shown[at] == turn < len(part.rows):
-                needed = cost([part.rows[turn]] if turn else [part.rows[0], _heading(part, 1)])
-                if needed <= room:
-                    room -= needed
-                    shown[at] += 1
-    for part, count in zip(parts, shown, strict=True):
-        if count:
-            lines += [_heading(part, count), *part.rows[:count]]
-    if any(count < part.total for part, count in zip(parts, shown, strict=True)):
-        lines.append(footer)
-    return "\n".join(lines)
-
-
-def _heading(part: Section, shown: int) -> str:
-    return f"{part.title} ({shown} of {part.total:,}):" if shown < part.total else f"{part.title}:"
-
-
-def squeeze(lines: Sequence[str], room: int) -> list[str]:
-    """Every line, with the longest cut short if they do not fit together."""
-    fitted = list(lines)
-    for done, at in enumerate(sorted(range(len(lines)), key=lambda at: cost([lines[at]]))):
-        fitted[at] = cut(lines[at], room // (len(lines) - done))
-        room -= cost([fitted[at]])
-    return fitted
-
-
-def cut(line: str, room: int) -> str:
-    """A span's long name gives way to its id, without which it could not be looked up."""
-    named = _ID_AFTER_NAME.match(line)
-    if named and cost([line[: named.end()] + "…"]) > room > cost([named[1]]) * 2:
-        return cut(line[: named.start(1)], room - cost([named[1]])) + named[1]
-    length = len(line)
-    shortened = line
-    while length and cost([shortened]) > room:
-        shortest = named.end() if named and length > named.end() else 0
-        length = max(length * 9 // 10, shortest)
-        shortened = line[:length] + "…"
-    return shortened
+def with_longest_lists(
+    write: Callable[[int], Iterable[str]], max_length: int, max_tokens: int
+) -> list[str]:
+    """What `write` gives for the longest lists that fit. At worst, lines go from the middle."""
+    written = cache(lambda length: list(write(length)))
+    length = most_that_fit(lambda n: estimate("\n".join(written(n))), max_length, max_tokens)
+    lines = written(max(length, 1))
+    while lines and estimate("\n".join(lines)) > max_tokens:
+        lines.pop(len(lines) // 2)
+    return lines

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from midfold.traces.pull.query import Query, rfc3339
+from pydantic import AliasChoices, BaseModel, Field
+
+from midfold.files.problems import Record, Skip
+from midfold.traces.pull.options import PullOptions, rfc3339
 from midfold.traces.pull.server import PullError, Server
 from midfold.traces.pull.sweep import sweep
-from midfold.traces.readers.problems import Record, Skip
 from midfold.traces.readers.times import MICROSECOND
 
 PROBE = "/api/services"
@@ -15,31 +17,36 @@ PROBE_V3 = "/api/v3/services"
 PAGE = 200
 
 
-def documents(server: Server, query: Query, skip: Skip) -> Iterator[Any]:
-    services = _chosen(server, server.get(PROBE)["data"], query.only)
-    searches = [partial(_search, server, service) for service in services]
-    return sweep(searches, query.bounds(), MICROSECOND, PAGE, skip)
+class _Services(BaseModel):
+    names: list[str] | None = Field(validation_alias=AliasChoices("data", "services"))
 
 
-def documents_v3(server: Server, query: Query, skip: Skip) -> Iterator[Any]:
-    services = _chosen(server, server.get(PROBE_V3).get("services"), query.only)
-    searches = [partial(_search_v3, server, service) for service in services]
-    return sweep(searches, query.bounds(), MICROSECOND, PAGE, skip)
+class _Found(BaseModel):
+    data: list[Record] | None
 
 
-def _chosen(server: Server, services: list[str] | None, only: str | None) -> list[str]:
-    services = services or []
-    if only and only not in services:
-        raise PullError(
-            f"{server.base} has no service {only!r}. It has: {', '.join(services[:20])}."
-        )
-    return [only] if only else services
+def documents(server: Server, options: PullOptions, skip: Skip) -> Iterator[Any]:
+    searches = [partial(_search, server, name) for name in _services(server, PROBE, options.only)]
+    return sweep(searches, options.bounds(), MICROSECOND, PAGE, skip)
+
+
+def documents_v3(server: Server, options: PullOptions, skip: Skip) -> Iterator[Any]:
+    services = _services(server, PROBE_V3, options.only)
+    searches = [partial(_search_v3, server, name) for name in services]
+    return sweep(searches, options.bounds(), MICROSECOND, PAGE, skip)
+
+
+def _services(server: Server, path: str, only: str | None) -> list[str]:
+    names = server.get(_Services, path).names or []
+    if only and only not in names:
+        raise PullError(f"{server.base} has no service {only!r}. It has: {', '.join(names[:20])}.")
+    return [only] if only else names
 
 
 def _search(server: Server, service: str, since: int, until: int, limit: int) -> Record:
     params = {"start": since // MICROSECOND, "end": until // MICROSECOND, "limit": limit}
-    page = server.get("/api/traces", {"service": service, **params})
-    return {trace["traceID"]: trace for trace in page["data"] or ()}
+    page = server.get(_Found, "/api/traces", {"service": service, **params})
+    return {trace["traceID"]: trace for trace in page.data or ()}
 
 
 def _search_v3(server: Server, service: str, since: int, until: int, limit: int) -> Record:

@@ -8,11 +8,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from pydantic import ValidationError
+
+from midfold.files.problems import MALFORMED, Place, Skip, explain
+from midfold.traces.log import LogRecord
 from midfold.traces.pull import jaeger, langfuse, phoenix, tempo
-from midfold.traces.pull.query import EVERYTHING, Query
-from midfold.traces.pull.server import PullError, Reply, Server
+from midfold.traces.pull.options import EVERYTHING, PullOptions
+from midfold.traces.pull.server import PullError, Server, ServerReply
 from midfold.traces.readers.files import read_file
-from midfold.traces.readers.problems import MALFORMED, Place, Skip, explain
 from midfold.traces.readers.records import RecordReader
 from midfold.traces.span import Span
 
@@ -21,7 +24,7 @@ class Product(NamedTuple):
     name: str
     probe: str  # a cheap path that only this product has
     fields: tuple[str, ...]  # of which its answer has one
-    documents: Callable[[Server, Query, Skip], Iterator[Any]]
+    documents: Callable[[Server, PullOptions, Skip], Iterator[Any]]
 
 
 PRODUCTS = (
@@ -39,38 +42,47 @@ _LIST_PAGE = re.compile(
 
 def pull(
     url: str,
-    query: Query,
+    options: PullOptions,
     place: Place,
     notify: Callable[[str], None],
     advance: Callable[[int], None],
-) -> Iterator[Span]:
+) -> Iterator[Span | LogRecord]:
     """The URL is a server's own, or else that of one reply or file."""
-    with closing(Server(url, query.headers, notify, advance)) as server:
+    with closing(Server(url, options.headers, notify, advance)) as server:
         if urlsplit(server.base).path and _is_export(reply := server.as_given()):
-            if replace(query, headers={}) != EVERYTHING:
+            if replace(options, headers={}) != EVERYTHING:
                 notify(f"{server.base} is one file, so it is read whole, whatever the filters.")
             yield from read_file(io.BytesIO(reply.body), place)
             return
         if page := _LIST_PAGE.search(urlsplit(server.base).path):
             server.base = server.base.removesuffix(page[0])
-            query = replace(query, only=query.only or unquote(page["project"] or "") or None)
+            options = replace(options, only=options.only or unquote(page["project"] or "") or None)
         product, records = _identify(server), RecordReader(place.skip)
         try:
-            for document in product.documents(server, query, place.skip):
+            for document in product.documents(server, options, place.skip):
                 yield from records.read(document)
+                yield from records.logs.drain()
         except MALFORMED as error:
-            message = f"{server.base} does not answer as {product.name} does: {explain(error)}."
+            message = f"{server.base} does not answer as {product.name} does: {_explain(error)}."
             raise PullError(message) from None
         yield from records.finish()
 
 
-def _is_export(reply: Reply) -> bool:
+def _explain(error: Exception) -> str:
+    """Pydantic's own message would quote the reply, which may hold a credential."""
+    if not isinstance(error, ValidationError):
+        return explain(error)
+    first = error.errors()[0]
+    return f"the field {'.'.join(map(str, first['loc']))} is missing or has the wrong type"
+
+
+def _is_export(reply: ServerReply) -> bool:
     return reply.status == 200 and any(read_file(io.BytesIO(reply.body), Place()))
 
 
 def _identify(server: Server) -> Product:
     """No key from the environment is sent until it is known whose server this is."""
-    replies: dict[Product, Reply] = {}
+    replies: dict[Product, ServerReply] = {}
     for product in PRODUCTS:
         reply = replies[product] = server.request(product.probe)
         content = reply.json() if reply.status == 200 else None

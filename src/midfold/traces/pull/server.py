@@ -6,20 +6,28 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, Generic, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import httpx2
+import tenacity
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from midfold.errors import MidfoldError
-from midfold.traces.readers.problems import Record
+from midfold.files.problems import Record
+from midfold.text.lines import one_line
 from midfold.traces.readers.values import as_record, decoded, first
 
 MAX_REPLY = 256 * 2**20
 MAX_WAIT = 300  # seconds that a server may ask for
 ATTEMPTS = 6
-_PASSING = (408, 429, 500, 502, 503, 504)
-_PATIENCE = httpx2.Timeout(120, connect=10)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+_LOST_CONNECTION = (httpx2.ReadError, httpx2.RemoteProtocolError)
+_BACKOFF = tenacity.wait_exponential(multiplier=0.5)
+_TIMEOUT = httpx2.Timeout(120, connect=10)
+
+T = TypeVar("T")
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class PullError(MidfoldError):
@@ -27,13 +35,22 @@ class PullError(MidfoldError):
 
 
 @dataclass(frozen=True)
-class Reply:
+class ServerReply:
     status: int
     headers: httpx2.Headers
     body: bytes
 
     def json(self) -> Any:
         return decoded(self.body.decode(errors="replace"))
+
+
+class Page(BaseModel, Generic[T]):
+    """A list as Phoenix and Langfuse send it."""
+
+    data: list[T]
+    cursor: str | int | None = Field(
+        None, validation_alias=AliasChoices("next_cursor", AliasPath("meta", "cursor"))
+    )
 
 
 def public(url: str) -> str:
@@ -70,7 +87,7 @@ class Server:
             self.log_in(unquote(parts.username or ""), unquote(parts.password or ""))
         self._query = parts.query
         self._secrets.update(re.findall("=([^&]{8,})", parts.query))
-        self._client = httpx2.Client(timeout=_PATIENCE, headers={"Accept": "application/json"})
+        self._client = httpx2.Client(timeout=_TIMEOUT, headers={"Accept": "application/json"})
 
     def close(self) -> None:
         self._client.close()
@@ -84,37 +101,35 @@ class Server:
         if "authorization" not in self._headers:
             self._set_header("Authorization", credentials)
 
-    def get(self, path: str, params: Record | None = None) -> Record:
-        return self.content(path, self.request(path, params))
+    def get(self, shape: type[Shape], path: str, params: Record | None = None) -> Shape:
+        return shape.model_validate(self.content(path, self.request(path, params)))
 
-    def pages(
-        self, path: str, params: Record, cursor_in: Callable[[Record], Any]
-    ) -> Iterator[Record]:
+    def pages(self, shape: type[Page[T]], path: str, params: Record) -> Iterator[Page[T]]:
         cursor, used = None, set()
         while True:
-            yield (page := self.get(path, params | {"cursor": cursor}))
-            if not (cursor := cursor_in(page)):
+            yield (page := self.get(shape, path, params | {"cursor": cursor}))
+            if not (cursor := page.cursor):
                 return
             if cursor in used:
                 raise PullError(f"{self.base}{path} gives the same page again and again.")
             used.add(cursor)
 
-    def content(self, path: str, reply: Reply) -> Record:
+    def content(self, path: str, reply: ServerReply) -> Record:
         if reply.status != 200:
             raise self.refusal(path, reply)
         if not isinstance(content := reply.json(), dict):
             raise PullError(f"{self.base}{path} answered with something other than a JSON object.")
         return content
 
-    def as_given(self) -> Reply:
+    def as_given(self) -> ServerReply:
         """The reply to the user's own URL, with its query."""
         return self._retrying(f"{self.base}?{self._query}".removesuffix("?"), None)
 
-    def request(self, path: str, params: Record | None = None) -> Reply:
+    def request(self, path: str, params: Record | None = None) -> ServerReply:
         given = {name: value for name, value in (params or {}).items() if value is not None}
         return self._retrying(self.base + path, given)
 
-    def refusal(self, path: str, reply: Reply) -> PullError:
+    def refusal(self, path: str, reply: ServerReply) -> PullError:
         where = f"{self.base}{path} answered {reply.status}"
         if reply.status in (401, 403):
             return PullError(
@@ -126,35 +141,31 @@ class Server:
             return PullError(self._hidden(f"{where}, pointing to {target}. Use that address."))
         text = self._hidden(reply.body[: 2**16].decode(errors="replace"))
         detail = first(as_record(text), ("message", "detail", "error", "errors"), text)
-        detail = "" if text.lstrip().startswith("<") else " ".join(str(detail).split())[:200]
+        detail = "" if text.lstrip().startswith("<") else one_line(str(detail), 200)
         return PullError(f"{where}: {detail}" if detail else f"{where}.")
 
-    def _retrying(self, url: str, params: Record | None) -> Reply:
-        for attempt in range(1, ATTEMPTS + 1):
-            try:
-                reply = self._send(url, params)
-            except httpx2.HTTPError as error:
-                is_passing = isinstance(error, httpx2.ReadError | httpx2.RemoteProtocolError)
-                if attempt > 2 or not is_passing:
-                    cause = self._hidden(str(error)) or type(error).__name__
-                    raise PullError(f"Cannot read from {self.base}: {cause}") from None
-                time.sleep(_backoff(attempt))
-                continue
-            if reply.status not in _PASSING or attempt == ATTEMPTS:
-                break
-            self._wait(reply, attempt)
-        return reply
+    def _retrying(self, url: str, params: Record | None) -> ServerReply:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_LOST_CONNECTION)
+            | tenacity.retry_if_result(lambda reply: reply.status in _TRANSIENT_STATUSES),
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            wait=_wait,
+            before_sleep=self._announce,
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        try:
+            return retrying(self._send, url, params)
+        except httpx2.HTTPError as error:
+            cause = self._hidden(str(error)) or type(error).__name__
+            raise PullError(f"Cannot read from {self.base}: {cause}") from None
 
-    def _wait(self, reply: Reply, attempt: int) -> None:
-        asked = _retry_after(reply.headers.get("retry-after", ""))
-        seconds = _backoff(attempt) if asked is None else asked
-        if seconds > MAX_WAIT:
+    def _announce(self, state: tenacity.RetryCallState) -> None:
+        if (seconds := state.upcoming_sleep) > MAX_WAIT:
             raise PullError(f"{self.base} limits the rate, and asks for a wait of {seconds:.0f} s.")
         if seconds >= 2:
-            self._notify(f"{self.base} answered {reply.status}. Trying again in {seconds:.0f} s.")
-        time.sleep(seconds)
+            self._notify(f"{self.base} is busy. Trying again in {seconds:.0f} s.")
 
-    def _send(self, url: str, params: Record | None) -> Reply:
+    def _send(self, url: str, params: Record | None) -> ServerReply:
         body = bytearray()
         with self._client.stream("GET", url, params=params, headers=self._headers) as response:
             for chunk in response.iter_bytes():
@@ -162,7 +173,7 @@ class Server:
                 self._advance(len(chunk))
                 if len(body) > MAX_REPLY:
                     raise PullError(f"A reply from {self.base} is over {MAX_REPLY >> 20} MB.")
-        return Reply(response.status_code, response.headers, bytes(body))
+        return ServerReply(response.status_code, response.headers, bytes(body))
 
     def _set_header(self, name: str, value: str) -> None:
         value = value.strip()
@@ -178,15 +189,15 @@ class Server:
         return text
 
 
-def _backoff(attempt: int) -> float:
-    return 0.25 * 2.0**attempt
-
-
-def _retry_after(value: str) -> float | None:
-    """It is a number of seconds, or a date."""
-    if re.fullmatch(r"\d+(\.\d+)?", value):
-        return float(value)
+def _wait(state: tenacity.RetryCallState) -> float:
+    """As long as Retry-After asks, which is a number of seconds or a date."""
+    outcome = state.outcome
+    asked = (
+        outcome.result().headers.get("retry-after", "") if outcome and not outcome.failed else ""
+    )
+    if re.fullmatch(r"\d+(\.\d+)?", asked):
+        return float(asked)
     try:
-        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
+        return max(0, parsedate_to_datetime(asked).timestamp() - time.time())
     except (ValueError, OverflowError):
-        return None
+        return _BACKOFF(state)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from midfold.traces.pull.query import WEEK_NS, rfc3339
-from midfold.traces.readers.problems import Skip
+from midfold.files.problems import Skip
+from midfold.traces.pull.options import WEEK_NS, rfc3339
 
 T = TypeVar("T")
 Search = Callable[[int, int, int], Mapping[str, T]]  # (since, until, limit) -> traces by their ids

@@ -6,20 +6,32 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from midfold.traces.pull.query import Query
+from pydantic import BaseModel, Field
+
+from midfold.files.problems import Skip
+from midfold.traces.pull.options import PullOptions
 from midfold.traces.pull.server import Server
 from midfold.traces.pull.sweep import sweep
-from midfold.traces.readers.problems import Skip
 from midfold.traces.readers.times import SECOND
 
 PROBE = "/api/search"
 PAGE = 1000
 
 
-def documents(server: Server, query: Query, skip: Skip) -> Iterator[Any]:
-    service = json.dumps(query.only, ensure_ascii=False)
-    traceql = f"{{ resource.service.name = {service} }}" if query.only else "{}"
-    for trace_id in sweep([partial(_search, server, traceql)], query.bounds(), SECOND, PAGE, skip):
+class _Trace(BaseModel):
+    id: str = Field(alias="traceID")
+
+
+class _Found(BaseModel):
+    traces: list[_Trace] | None = None
+
+
+def documents(server: Server, options: PullOptions, skip: Skip) -> Iterator[Any]:
+    service = json.dumps(options.only, ensure_ascii=False)
+    traceql = f"{{ resource.service.name = {service} }}" if options.only else "{}"
+    for trace_id in sweep(
+        [partial(_search, server, traceql)], options.bounds(), SECOND, PAGE, skip
+    ):
         path = f"/api/traces/{quote(trace_id, safe='')}"
         reply = server.request(path)
         if reply.status in (404, 413, 422):  # It expired after the search, or is over a limit.
@@ -30,5 +42,4 @@ def documents(server: Server, query: Query, skip: Skip) -> Iterator[Any]:
 
 def _search(server: Server, traceql: str, since: int, until: int, limit: int) -> dict[str, str]:
     params = {"q": traceql, "start": since // SECOND, "end": until // SECOND, "limit": limit}
-    found = server.get(PROBE, params).get("traces") or ()
-    return {trace["traceID"]: trace["traceID"] for trace in found}
+    return {trace.id: trace.id for trace in server.get(_Found, PROBE, params).traces or ()}

@@ -1,16 +1,21 @@
 """The one place where what a reader found becomes a valid row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from midfold.traces.readers.conventions import Meaning, interpret
-from midfold.traces.readers.problems import Record, Unreadable
-from midfold.traces.readers.values import first, to_json, to_text, well_formed
-from midfold.traces.span import Span
+from midfold.files.limits import Quota
+from midfold.files.problems import Record, Unreadable
+from midfold.traces.log import LogRecord
+from midfold.traces.readers.conventions import SESSION, USER, Meaning, interpret, label
+from midfold.traces.readers.values import as_record, decoded, first, to_json, to_text
+from midfold.traces.span import Span, valid_text
 
 _ROLES = ("internal", "internal", "server", "client", "producer", "consumer")  # by OTLP's numbers
 _FAILED = re.compile(r"(?i)(?<!no)(?<!no[_ ])error$|^fail(?:ed|ure)?$")
+MAX_SCOPE_ATTRIBUTES = 1_000  # Each span gets a copy.
+MAX_EVENTS = 100_000  # of one span; so too its links
+_SPAN_OVERHEAD = 600  # bytes, for the objects that hold a span
 _YEAR_2001 = 10**18
 _END_OF_TIME = 2**63
 
@@ -20,10 +25,13 @@ class Resource(NamedTuple):
 
     service: str | None = None
     json: str = "{}"
+    session_id: str | None = None
+    user_id: str | None = None
 
     @classmethod
     def of(cls, attributes: Record) -> "Resource":
-        return cls(to_text(attributes.get("service.name")), to_json(attributes))
+        names = label(first(attributes, SESSION)), label(first(attributes, USER))
+        return cls(to_text(attributes.get("service.name")), to_json(attributes), *names)
 
 
 NO_RESOURCE = Resource()
@@ -52,29 +60,77 @@ def build_span(
         raise Unreadable(f"span {span_id} has no start time")
     if not (0 <= start_ns < _END_OF_TIME and 0 <= (end_ns or 0) < _END_OF_TIME):
         raise Unreadable(f"span {span_id} has a time outside the years 1970 to 2262")
-    meaning = interpret(attributes, events)
-    if stated:
-        pairs = zip(stated, meaning, strict=True)
-        meaning = Meaning._make(found if given is None else given for given, found in pairs)
+    kind, model, given, returned, used, session, user, response = interpret(
+        attributes, events, stated
+    )
+    sent, received, cached, written, written_1h, cost = used
     role = _role_named(role)
-    if meaning.kind and role != "internal":
+    if kind and role != "internal":
         attributes.setdefault("span.kind", role)
     return Span(
-        well_formed(trace_id),
-        well_formed(span_id),
-        well_formed(parent_id) if parent_id.strip("0") else None,
+        valid_text(trace_id),
+        valid_text(span_id),
+        valid_text(parent_id) if parent_id.strip("0") else None,
         to_text(name) or "",
         resource.service,
-        meaning.kind or role,
+        kind or role,
         start_ns,
         None if end_ns is None else end_ns - start_ns,
         is_error,
         to_text(message or (_exception_message(events) if is_error else None)),
-        *meaning[1:],
+        model,
+        sent,
+        received,
+        given,
+        returned,
         to_json(attributes),
         to_json(events) if events else "[]",
         resource.json,
+        cached,
+        written,
+        written_1h,
+        cost,
+        session or resource.session_id,
+        user or resource.user_id,
+        response,
     )
+
+
+def reinterpreted(span: Span) -> Span:
+    """A span that an earlier release stored, with the columns that it would be given today."""
+    attributes, events = as_record(span.attributes), decoded(span.events)
+    resource = Resource.of(as_record(span.resource))
+    kind = None if span.kind in _ROLES else span.kind
+    stated = Meaning(
+        kind, span.model, span.input_tokens, span.output_tokens, span.input, span.output
+    )
+    meaning = interpret(attributes, events, stated)
+    if meaning.kind and not kind and span.kind != "internal":
+        span = span._replace(attributes=to_json({"span.kind": span.kind} | attributes))
+    return span._replace(
+        kind=meaning.kind or span.kind,
+        model=meaning.model,
+        input=meaning.input or span.input,
+        output=meaning.output or span.output,
+        session_id=meaning.session_id or resource.session_id,
+        user_id=meaning.user_id or resource.user_id,
+        response_id=meaning.response_id,
+        **meaning.usage._asdict(),
+    )
+
+
+def metered(spans: Iterable[Span | LogRecord], quota: Quota) -> Iterator[Span | LogRecord]:
+    """Each span repeats its resource and scope, so the spans can far outgrow their source."""
+    for span in spans:
+        quota.spend(_SPAN_OVERHEAD + sum([len(part) for part in span if type(part) is str]))
+        yield span
+
+
+def limited(items: Any) -> Any:
+    """A span's events or links, if any, checked before each takes a kilobyte of memory."""
+    if items and len(items) > MAX_EVENTS:
+        raise Unreadable(f"a span has over {MAX_EVENTS:,} events or links")
+    return items or ()
 
 
 def event(name: Any, time_ns: int | None, attributes: Record) -> Record:
@@ -88,6 +144,8 @@ def is_error_code(code: Any) -> bool:
 
 def scope_attributes(name: Any, version: Any, attributes: Record) -> Record:
     """The instrumentation scope, under the names that OpenTelemetry gives it outside OTLP."""
+    if len(attributes) > MAX_SCOPE_ATTRIBUTES:
+        raise Unreadable(f"a scope has over {MAX_SCOPE_ATTRIBUTES:,} attributes")
     scope = {**attributes, "name": name or None, "version": version or None}
     return {f"otel.scope.{key}": value for key, value in scope.items() if value is not None}
 

@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from midfold.traces.readers.problems import Record
+from midfold.files.problems import Record
+from midfold.traces.readers.literals import structured
 from midfold.traces.readers.values import is_blank, other_fields
 
 _SEPARATORS = re.compile(r"[\s_.@-]")
@@ -35,6 +36,21 @@ class Fields:
             return None
         self._taken.add(key)
         return self._record[key]
+
+    def take_value(self, name: str) -> Any:
+        """The field, or the object that a table has spread over columns such as `name.key`."""
+        spread: Record = {}
+        for key, value in self._record.items():
+            head, _, tail = key.partition(".")
+            if tail and plain(head) == name:
+                self._taken.add(key)
+                spread |= {} if is_blank(value) else {tail: value}
+        whole = structured(self.take(name))
+        return (spread or None) if whole is None else whole
+
+    def take_object(self, name: str) -> Record:
+        value = self.take_value(name)
+        return dict(value) if isinstance(value, dict) else {} if value is None else {name: value}
 
     def rest(self, prefix: str = "") -> Record:
         return other_fields(self._record, self._taken, prefix)

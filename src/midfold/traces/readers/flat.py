@@ -1,23 +1,25 @@
 """One record a span: console exporters, SDK objects dumped as JSON, and rows of a span table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
+from midfold.files.problems import MALFORMED, Record, Skip, Unreadable, explain, quoted
+from midfold.recordings.run import stable_id
 from midfold.traces.readers import ids
 from midfold.traces.readers.build import (
     Resource,
     build_span,
     event,
-    is_error_code,
+    limited,
     scope_attributes,
 )
-from midfold.traces.readers.conventions import Meaning, count, kind_named
-from midfold.traces.readers.fields import Fields
+from midfold.traces.readers.conventions import Meaning, kind_named
+from midfold.traces.readers.failures import failure_in
+from midfold.traces.readers.fields import Fields, plain
 from midfold.traces.readers.literals import structured
 from midfold.traces.readers.otlp import to_attributes
-from midfold.traces.readers.problems import Record, Skip, Unreadable, each, quoted
 from midfold.traces.readers.times import (
     MICROSECOND,
     MILLISECOND,
@@ -26,6 +28,7 @@ from midfold.traces.readers.times import (
     nanoseconds,
     unit_of,
 )
+from midfold.traces.readers.usage import count
 from midfold.traces.readers.values import first, flattened, to_text
 from midfold.traces.span import Span
 
@@ -44,50 +47,92 @@ _DURATIONS = {
     ("durations", "durationseconds"): SECOND,
 }
 _ISO_DURATION = re.compile(r"PT(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
-_CODE = re.compile(r"(?i)[012]|(?:status_?code[._]?)?(?:ok|unset|error)")
-_YES = ("true", "t", "yes", "y", "1", "1.0")
-_NO = ("false", "f", "no", "n", "0", "0.0", "none", "null", "[]", "{}")
-_CHILDREN = ("childspans", "children")
+_CHILDREN = ("childspans", "children", "subspans", "subsegments")
+_NOT_CHILDREN = ("events", "spanevents", "links", "input", "inputs", "output", "outputs")
+_NAME = ("name", "spanname", "operationname")
+_PARENT = ("parentspanid", "parentid", "parent", "parentspancontext")
+_SERVICE = ("servicename", "service")
+_EXTENT = (*_END, *_END_NS, "duration", *chain(*_DURATIONS))
 
 
 def matches(record: Record) -> bool:
     fields = Fields(record)
     has_ids = fields.has(*_CONTEXT) or (fields.has(*_TRACE_ID) and fields.has(*_SPAN_ID))
-    # A log record has ids and a timestamp too, but no extent.
-    has_extent = fields.has(*_END, *_END_NS, "duration", *chain(*_DURATIONS))
-    has_start = names_its_start(fields) or (fields.has("timestamp") and has_extent)
-    return has_ids and has_start
+    return has_ids and _has_start(fields)
+
+
+def _has_start(fields: Fields) -> bool:
+    """A log record has ids and a timestamp too, but no extent."""
+    return names_its_start(fields) or (fields.has("timestamp") and fields.has(*_EXTENT))
 
 
 def names_its_start(fields: Fields) -> bool:
     return fields.has(*_START, *_START_NS)
 
 
-def read(record: Record, skip: Skip) -> Iterator[Span]:
-    family = [record]
-    for member in family:  # It grows as children are found.
-        family += _take_records(Fields(member), *_CHILDREN)
-    return each(family, read_span, skip)
+def read(
+    record: Record, skip: Skip, convert: Callable[[Record], Record] = lambda record: record
+) -> Iterator[Span]:
+    """A span and those nested in it. `convert` makes a flat record of one in another format."""
+    family: list[tuple[Record, Span | None, int]] = [(record, None, 0)]
+    for member, parent, number in family:  # It grows as children are found.
+        lists = (
+            (key, value)
+            for key, value in member.items()
+            if type(value) is list or (type(value) is str and value[:2] == "[{")
+        )
+        nested = {key: found for key, value in lists if (found := _children(key, value))}
+        own = {key: member[key] for key in member if key not in nested} if nested else member
+        span = None
+        try:
+            row = convert(own)
+            span = read_span(_adopted(row, parent, number) if parent else row)
+        except MALFORMED as error:
+            skip(explain(error))
+        if span:
+            yield span
+        family += ((child, span, at) for at, child in enumerate(chain(*nested.values())))
+
+
+def _children(key: str, value: Any) -> list[Record]:
+    """Under a key of the user's own, only what has a span's id or name and its times."""
+    items = None if plain(key) in _NOT_CHILDREN else structured(value)
+    if not (items and isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+        return []
+    head = Fields(items[0])
+    is_span = head.has(*_SPAN_ID) or (head.has(*_NAME) and head.has(*_EXTENT))
+    return items if plain(key) in _CHILDREN or (is_span and _has_start(head)) else []
+
+
+def _adopted(child: Record, parent: Span, number: int) -> Record:
+    """What nesting leaves unsaid."""
+    fields = Fields(child)
+    implied = {
+        (*_TRACE_ID, *_CONTEXT): parent.trace_id,
+        (*_SPAN_ID, *_CONTEXT): stable_id(parent.trace_id, parent.span_id, number)[:16],
+        _PARENT: parent.span_id,
+        (*_SERVICE, "resource"): parent.service,
+    }
+    return child | {names[0]: value for names, value in implied.items() if not fields.get(*names)}
 
 
 def read_span(record: Record) -> Span:
     fields = Fields(record)
-    _take_records(fields, *_CHILDREN)
     context = _take_object(fields, _CONTEXT, holding=("traceid", "spanid"))
     start_ns, end_ns = _times(fields)
-    is_error, message = _status(fields)
+    is_error, message = failure_in(fields)
     role, kind = _role_and_kind(fields)
     return build_span(
         trace_id=ids.trace_id(context.get("traceid") or fields.take(*_TRACE_ID)),
         span_id=ids.span_id(context.get("spanid") or fields.take(*_SPAN_ID)),
         parent_id=_parent_id(fields),
-        name=fields.take("name", "spanname", "operationname"),
+        name=fields.take(*_NAME),
         role=role,
         start_ns=start_ns,
         end_ns=end_ns,
         is_error=is_error,
         message=message,
-        events=[_event(item) for item in _take_records(fields, "events", "spanevents")],
+        events=[_event(item) for item in limited(_take_records(fields, "events", "spanevents"))],
         resource=_resource(fields),
         stated=Meaning(
             kind,
@@ -120,10 +165,10 @@ def _take_records(fields: Fields, *names: str) -> list[Record]:
 
 
 def _parent_id(fields: Fields) -> str:
-    parent = structured(fields.take("parentspanid", "parentid", "parent", "parentspancontext"))
+    parent = structured(fields.take(*_PARENT))
     if isinstance(parent, dict):
         parent = Fields(parent).get("spanid")
-    return "" if parent in ("None", "null") else ids.span_id(parent)
+    return ids.span_id(parent)
 
 
 def _times(fields: Fields) -> tuple[int | None, int | None]:
@@ -146,30 +191,12 @@ def _duration(fields: Fields, start: Any) -> int | None:
     if found := _ISO_DURATION.fullmatch(str(amount)):
         parts = zip(found.groups(), (3600 * SECOND, 60 * SECOND, SECOND), strict=True)
         return sum(nanoseconds(part, unit) or 0 for part, unit in parts)
-    # The Collector's ClickHouse table counts nanoseconds. Elsewhere the start's unit holds.
-    if known_unit := 1 if fields.has("spanattributes") else unit_of(start):
+    # The Collector's tables count nanoseconds. Elsewhere the start's unit holds.
+    if known_unit := 1 if fields.has("spanattributes", "datastream") else unit_of(start):
         return nanoseconds(amount, known_unit)
     raise Unreadable(
         f"the duration {quoted(amount)} has no unit; rename it duration_ms or duration_ns"
     )
-
-
-def _status(fields: Fields) -> tuple[bool, Any]:
-    """A status that is not OpenTelemetry's, such as HTTP's, is left to be an attribute."""
-    codes = [
-        fields.take(name) if _CODE.fullmatch(str(fields.get(name))) else fields.get(name)
-        for name in ("status", "statuscode")
-    ]
-    message = fields.take("statusmessage", "statusdescription")
-    if isinstance(status := structured(fields.get("status")), dict):
-        fields.take("status")
-        codes.append(Fields(status).get("code", "statuscode"))
-        message = Fields(status).get("message", "description") or message
-    error = fields.take("iserror") or fields.get("error")
-    is_flagged = bool(error) and str(error).lower() not in _NO
-    if is_flagged and str(error).lower() not in _YES:
-        message = message or error
-    return is_flagged or any(map(is_error_code, codes)), message
 
 
 def _role_and_kind(fields: Fields) -> tuple[Any, str | None]:
@@ -184,7 +211,7 @@ def _role_and_kind(fields: Fields) -> tuple[Any, str | None]:
 
 def _event(item: Record) -> Record:
     fields = Fields(item)
-    name, attributes = fields.take("name", "eventname"), _attributes(fields.take("attributes"))
+    name, attributes = fields.take("name", "eventname"), attributes_in(fields.take("attributes"))
     time_ns = nanoseconds(fields.take("timeunixnano", "timens"))
     time_ns = time_ns or instant(fields.take("timestamp", "time"))
     fields.take("droppedattributescount", "droppedattributecount")
@@ -192,13 +219,17 @@ def _event(item: Record) -> Record:
 
 
 def _resource(fields: Fields) -> Resource:
-    resource = structured(fields.take("resource", "resourceattributes"))
-    if isinstance(resource, dict):
-        resource = first(resource, ("attributes", "_attributes"), resource)
-    attributes = _attributes(resource)
-    if service := fields.take("servicename", "service"):
+    attributes = resource_attributes(fields.take("resource", "resourceattributes"))
+    if service := fields.take(*_SERVICE):
         attributes["service.name"] = service
     return Resource.of(attributes)
+
+
+def resource_attributes(given: Any) -> Record:
+    resource = structured(given)
+    if isinstance(resource, dict):
+        resource = first(resource, ("attributes", "_attributes"), resource)
+    return attributes_in(resource)
 
 
 def _all_attributes(fields: Fields) -> Record:
@@ -206,15 +237,15 @@ def _all_attributes(fields: Fields) -> Record:
     attributes = scope_attributes(
         scope.get("name") or fields.take("scopename"),
         scope.get("version") or fields.take("scopeversion"),
-        _attributes(scope.get("attributes")),
+        attributes_in(scope.get("attributes")),
     )
     if links := structured(fields.take("links")):
         attributes["otel.links"] = links
-    given = _attributes(fields.take("attributes", "spanattributes", "tags"))
+    given = attributes_in(fields.take("attributes", "spanattributes", "tags"))
     return fields.rest() | attributes | given
 
 
-def _attributes(given: Any) -> Record:
+def attributes_in(given: Any) -> Record:
     """From an object, OTLP's pairs or Go's. An object under a bare word is a namespace."""
     given = structured(given) or {}
     if isinstance(given, list) and all(isinstance(pair, dict) for pair in given):

@@ -2,13 +2,46 @@
 
 import base64
 import re
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from midfold.traces.readers.problems import Unreadable, quoted
+from midfold.files.problems import Unreadable, quoted
+from midfold.traces.span import Span
 
+MAX_WAITING = 5_000  # spans whose parent may be a word for "none"
+
+_NO_PARENT = {
+    *("root", "<root>", "(root)", "none", "null", "nil", "<nil>", "nan", "undefined"),
+    *("n/a", "na", "-", "-1", "f" * 16, "00000000-0000-0000-0000-000000000000"),
+}
 _HEX = re.compile(r"(?:0x)?((?:[0-9a-fA-F]{16}){1,2})")
 _BASE64 = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
+
+
+class Roots:
+    """Clears a parent such as `root`, unless a span of its trace really has that id."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[Span] = deque()
+        self._real: set[tuple[str, str | None]] = set()
+
+    def read(self, spans: Iterable[Span]) -> Iterator[Span]:
+        for span in spans:
+            if span.span_id.lower() in _NO_PARENT:
+                self._real.add((span.trace_id, span.span_id))
+            if span.parent_id and span.parent_id.lower() in _NO_PARENT:
+                self._waiting.append(span)
+                yield from self.finish(keep=MAX_WAITING)
+            else:
+                yield span
+
+    def finish(self, keep: int = 0) -> Iterator[Span]:
+        while len(self._waiting) > keep:
+            span = self._waiting.popleft()
+            is_real = (span.trace_id, span.parent_id) in self._real
+            yield span if is_real else span._replace(parent_id=None)
 
 
 def trace_id(value: Any) -> str:

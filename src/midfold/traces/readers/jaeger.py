@@ -4,9 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from midfold.files.problems import Record, Skip, each
 from midfold.traces.readers import ids
-from midfold.traces.readers.build import NO_RESOURCE, Resource, build_span, event, is_error_code
-from midfold.traces.readers.problems import Record, Skip, each
+from midfold.traces.readers.build import (
+    NO_RESOURCE,
+    Resource,
+    build_span,
+    event,
+    is_error_code,
+    limited,
+)
 from midfold.traces.readers.times import MICROSECOND, SECOND, instant, nanoseconds
 from midfold.traces.readers.values import first
 from midfold.traces.span import Span
@@ -50,7 +57,7 @@ def _span(trace: Record, processes: dict[str, Resource], span: Record) -> Span:
         message=tags.get("otel.status_description")
         or (first(tags, ("error.message", "error.msg")) if is_error else None),
         attributes=tags,
-        events=[_event(log) for log in span.get("logs") or ()],
+        events=[_event(log) for log in limited(span.get("logs"))],
         resource=_resource(process)
         if process
         else processes.get(span.get("processID", ""), NO_RESOURCE),
@@ -68,7 +75,7 @@ def _span_id(record: Record) -> str:
 def _references(span: Record, trace_id: str) -> tuple[str, list[Record]]:
     """The parent, which is a CHILD_OF in this trace or else a FOLLOWS_FROM, and the others."""
     references = sorted(
-        span.get("references") or (), key=lambda r: r.get("refType") == "FOLLOWS_FROM"
+        limited(span.get("references")), key=lambda r: r.get("refType") == "FOLLOWS_FROM"
     )
     parent_id = ids.span_id(span.get("parentSpanID"))
     links: list[Record] = []

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+from midfold.files.problems import Record, Skip, each
 from midfold.traces.readers import ids
 from midfold.traces.readers.build import Resource, build_span
-from midfold.traces.readers.conventions import Meaning, count, kind_named, tokens_used
+from midfold.traces.readers.conventions import Meaning, kind_named
 from midfold.traces.readers.fields import Fields
 from midfold.traces.readers.literals import structured
-from midfold.traces.readers.problems import Record, Skip, each
 from midfold.traces.readers.times import SECOND, instant, nanoseconds
-from midfold.traces.readers.values import as_record, decoded, flattened, other_fields, to_text
+from midfold.traces.readers.usage import count, usage_of
+from midfold.traces.readers.values import as_record, decoded, other_fields, to_text
 from midfold.traces.span import Span
 
 _PARENT = "parentobservationid"
@@ -126,17 +127,11 @@ def _from_metadata(metadata: Record) -> Record:
 
 
 def _tokens(fields: Fields) -> tuple[int | None, int | None]:
-    """Langfuse writes 0 for unknown, and counts cached and reasoning tokens apart."""
-    details = flattened(as_record(structured(fields.get("usagedetails", "providedusagedetails"))))
-
-    def total(side: str, *columns: str) -> int | None:
-        parts = (count(value) or 0 for key, value in details.items() if key.startswith(side))
-        return count(fields.get(*columns)) or count(sum(parts))
-
-    older = tokens_used(structured(fields.get("usage")))
+    """The totals. Langfuse writes 0 for unknown, and its details are read from the attributes."""
+    older = usage_of(structured(fields.get("usage")))
     return (
-        total("input", "inputusage", "prompttokens") or older[0] or None,
-        total("output", "outputusage", "completiontokens") or older[1] or None,
+        count(fields.get("inputusage", "prompttokens")) or older.input_tokens or None,
+        count(fields.get("outputusage", "completiontokens")) or older.output_tokens or None,
     )
 
 

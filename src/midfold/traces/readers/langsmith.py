@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from midfold.files.problems import Record, Skip, each
 from midfold.traces.readers import ids
-from midfold.traces.readers.build import Resource, build_span, event
-from midfold.traces.readers.conventions import Meaning, count, kind_named, tokens_used
+from midfold.traces.readers.build import Resource, build_span, event, limited
+from midfold.traces.readers.conventions import Meaning, kind_named
 from midfold.traces.readers.fields import Fields
 from midfold.traces.readers.literals import structured
-from midfold.traces.readers.problems import Record, Skip, each
 from midfold.traces.readers.times import instant
 from midfold.traces.readers.values import as_record, first, flattened, other_fields, to_text
 from midfold.traces.span import Span
@@ -20,7 +20,6 @@ _MODEL = (
     "langsmith.invocation_params.model",
     "langsmith.invocation_params.model_name",
 )
-_USAGE = ("usage_metadata", "token_usage", "tokenUsage", "usage")
 
 
 def matches(record: Record) -> bool:
@@ -29,7 +28,7 @@ def matches(record: Record) -> bool:
     return fields.has("id", "runid") and (fields.has("runtype", "dottedorder") or is_update)
 
 
-class Runs:
+class PendingRuns:
     """Joins the two halves of a run, which may be lines apart and in either order."""
 
     def __init__(self) -> None:
@@ -92,14 +91,13 @@ def _span(run: Record) -> Span:
         end_ns=instant(fields.take("endtime")),
         is_error=bool(error) or fields.get("status") == "error",
         message=error,
-        events=[_event(item) for item in structured(fields.take("events")) or ()],
+        events=[_event(item) for item in limited(structured(fields.take("events")))],
         resource=_project(fields, attributes),
         stated=Meaning(
             kind,
             _model(attributes, outputs) if is_call else None,
-            *(_tokens(fields, attributes, outputs) if is_call else (None, None)),
-            to_text(structured(fields.take("inputs")) or None),
-            to_text(outputs or None),
+            input=to_text(structured(fields.take("inputs")) or None),
+            output=to_text(outputs or None),
         ),
         attributes=fields.rest("langsmith.") | attributes,
     )
@@ -132,15 +130,6 @@ def _event(item: Record) -> Record:
 def _model(attributes: Record, outputs: Any) -> str | None:
     name = first(attributes, _MODEL) or _search(outputs, ("model_name", "model"))
     return to_text(name) if isinstance(name, str) else None
-
-
-def _tokens(fields: Fields, attributes: Record, outputs: Any) -> tuple[int | None, int | None]:
-    totals = count(fields.get("prompttokens")), count(fields.get("completiontokens"))
-    noted = (
-        count(attributes.get("metadata.usage_metadata.input_tokens")),
-        count(attributes.get("metadata.usage_metadata.output_tokens")),
-    )
-    return next(filter(any, (totals, noted)), None) or tokens_used(_search(outputs, _USAGE))
 
 
 def _search(outputs: Any, keys: tuple[str, ...]) -> Any:

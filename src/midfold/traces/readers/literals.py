@@ -1,26 +1,16 @@
-"""Values that were printed by Python or by Node.js, where JSON would have been kinder."""
+"""Values that were printed by Python, where JSON would have been kinder."""
 
 import ast
-import json
 import re
 from typing import Any
 
 from midfold.traces.readers.values import decoded
 
-_MAX_LITERAL = 4 * 2**20  # Python's parser needs about a hundred times the text in memory.
+_MAX_LITERAL = 4 * 2**20
+_MAX_SYNTAX = 2**18  # Python's parser needs up to 700 bytes for a character outside a string.
 _DATETIME = "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:06}"
 # NumPy prints an array with no commas between its items.
 _ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(\s+(?=['"{]))?""")
-_PRINTED_BY_NODE = re.compile(
-    r"""(?P<string>(?:'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|`(?:[^`\\\n]|\\.)*+`?))
-      | (?P<joint>\s\+\n\s*)
-      | (?P<key>(?<![\w$])[A-Za-z_$][\w$]*+)(?=:)
-      | (?P<elided>\[(?:Object|Array)\]|\.\.\.\ \d+\ more\ items?)
-      | (?P<undefined>undefined)
-      | (?P<noise>\.\.\.\ \d+\ more\ characters?|\b[A-Z]\w*+(?:\(\d+\))?\ (?=[{\[]))
-      | (?P<arrow>\ =>)""",
-    re.VERBOSE,
-)
 
 
 def structured(value: Any) -> Any:
@@ -32,13 +22,17 @@ def structured(value: Any) -> Any:
 
 
 def from_python(text: str) -> Any:
-    if len(text) > _MAX_LITERAL:
+    if len(text) > _MAX_LITERAL or (len(text) > _MAX_SYNTAX and _syntax_in(text) > _MAX_SYNTAX):
         return text
     try:
         with_commas = _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), text)
         return _evaluate(ast.parse(with_commas, mode="eval").body)
     except (SyntaxError, ValueError, TypeError, LookupError, RecursionError, MemoryError):
         return text
+
+
+def _syntax_in(text: str) -> int:
+    return len(text) - sum(len(item[1]) - 1 for item in _ITEM.finditer(text))
 
 
 def _evaluate(node: ast.expr) -> Any:
@@ -52,20 +46,8 @@ def _evaluate(node: ast.expr) -> Any:
             return None
         case ast.Call(ast.Attribute(attr="datetime"), parts):
             return _DATETIME.format(*map(_evaluate, parts), 0, 0, 0, 0)
+        case ast.Call(_, [], fields):  # Message(role="user")
+            return {field.arg: _evaluate(field.value) for field in fields}
         case ast.Call(_, [argument]):  # array([...]), Timestamp("..."), UUID("...")
             return _evaluate(argument)
     return ast.literal_eval(node)
-
-
-def from_node(text: str) -> Any:
-    """An object as `console.dir` prints it. Raises ValueError if it is not one."""
-    return json.loads(_PRINTED_BY_NODE.sub(_as_json, text).replace('"\0"', ""))
-
-
-def _as_json(token: re.Match[str]) -> str:
-    if token.lastgroup == "string":
-        escaped = token[0][1:-1].encode("latin-1", "backslashreplace")
-        return json.dumps(escaped.decode("unicode_escape"))
-    if token.lastgroup in ("key", "elided"):
-        return json.dumps(token[0])
-    return {"joint": "\0", "undefined": "null", "noise": "", "arrow": ":"}[str(token.lastgroup)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from midfold.traces.readers.problems import Record
+from midfold.files.problems import Record
 from midfold.traces.readers.values import decoded, first
 
 _SENT_LISTS = ("llm.input_messages", "gen_ai.prompt", "llm.prompts")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from midfold.files.problems import Record, Skip, Unreadable, each
 from midfold.traces.readers import flat
 from midfold.traces.readers.literals import structured
 from midfold.traces.readers.otlp import to_attributes
-from midfold.traces.readers.problems import Record, Skip, Unreadable, each
 from midfold.traces.readers.values import as_record, decoded, first, other_fields
 from midfold.traces.span import Span
 

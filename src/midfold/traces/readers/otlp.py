@@ -5,16 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from midfold.traces.readers import ids
-from midfold.traces.readers.build import (
-    Resource,
-    build_span,
-    event,
-    is_error_code,
-    scope_attributes,
-)
-from midfold.traces.readers.otlp_protobuf import read_protobuf
-from midfold.traces.readers.problems import (
+from midfold.files.problems import (
     MALFORMED,
     Record,
     Skip,
@@ -23,11 +14,18 @@ from midfold.traces.readers.problems import (
     explain,
     refuse,
 )
+from midfold.traces.readers import ids
+from midfold.traces.readers.build import (
+    Resource,
+    build_span,
+    event,
+    is_error_code,
+    limited,
+    scope_attributes,
+)
 from midfold.traces.readers.times import nanoseconds
 from midfold.traces.readers.values import first
 from midfold.traces.span import Span
-
-__all__ = ["matches", "read", "read_json", "read_protobuf", "to_attributes"]
 
 # Protobuf's JSON mapping allows both spellings of each field. The last names predate OTLP 0.15.
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
@@ -93,7 +91,7 @@ def _span(span: Record, resource: Resource, shared: Record) -> Span:
         is_error=is_error_code(status.get("code")),
         message=status.get("message"),
         attributes=shared | _extras(span) | to_attributes(span.get("attributes")),
-        events=[_event(item) for item in span.get("events") or ()],
+        events=[_event(item) for item in limited(span.get("events"))],
         resource=resource,
     )
 
@@ -101,10 +99,10 @@ def _span(span: Record, resource: Resource, shared: Record) -> Span:
 def to_attributes(pairs: Any) -> Record:
     if isinstance(pairs, dict):
         return pairs
-    return {str(pair.get("key", "")): _value(pair.get("value")) for pair in pairs or ()}
+    return {str(pair.get("key", "")): to_value(pair.get("value")) for pair in pairs or ()}
 
 
-def _value(wrapped: Any) -> Any:
+def to_value(wrapped: Any) -> Any:
     if not isinstance(wrapped, dict):
         return wrapped
     for field, value in wrapped.items():
@@ -114,7 +112,7 @@ def _value(wrapped: Any) -> Any:
             case "intValue" | "int_value":
                 return int(value) if str(value).removeprefix("-").isdecimal() else value
             case "arrayValue" | "array_value":
-                return [_value(item) for item in value.get("values") or ()]
+                return [to_value(item) for item in value.get("values") or ()]
             case "kvlistValue" | "kvlist_value":
                 return to_attributes(value.get("values"))
         if field.endswith(("Value", "_value")):
@@ -145,6 +143,6 @@ def _extras(span: Record) -> Record:
             "span_id": _span_id(link),
             "attributes": to_attributes(link.get("attributes")),
         }
-        for link in span.get("links") or ()
+        for link in limited(span.get("links"))
     ]
     return {key: value for key, value in extras.items() if value}

@@ -9,8 +9,8 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from midfold.traces.readers.build import Resource, build_span, event, scope_attributes
-from midfold.traces.readers.problems import Record, Skip, Unreadable, each, refuse
+from midfold.files.problems import Record, Skip, Unreadable, each, refuse
+from midfold.traces.readers.build import Resource, build_span, event, limited, scope_attributes
 from midfold.traces.span import Span
 
 
@@ -21,10 +21,10 @@ def read_protobuf(data: bytes, skip: Skip = refuse) -> Iterator[Span]:
     except DecodeError:
         raise Unreadable("not valid OTLP protobuf for traces") from None
     for batch in request.resource_spans:
-        resource = Resource.of(_attributes(batch.resource.attributes))
+        resource = Resource.of(to_attributes(batch.resource.attributes))
         for group in batch.scope_spans:
             scope = group.scope
-            shared = scope_attributes(scope.name, scope.version, _attributes(scope.attributes))
+            shared = scope_attributes(scope.name, scope.version, to_attributes(scope.attributes))
             yield from each(group.spans, partial(_span, resource, shared), skip)
 
 
@@ -42,28 +42,30 @@ def _span(resource: Resource, shared: Record, span: trace_pb2.Span) -> Span:
         end_ns=span.end_time_unix_nano or None,
         is_error=status.code == 2,
         message=status.message,
-        attributes={**shared, **_extras(span), **_attributes(span.attributes)},
-        events=[event(e.name, e.time_unix_nano, _attributes(e.attributes)) for e in events[:]],
+        attributes={**shared, **_extras(span), **to_attributes(span.attributes)},
+        events=[
+            event(e.name, e.time_unix_nano, to_attributes(e.attributes)) for e in limited(events)[:]
+        ],
         resource=resource,
     )
 
 
-def _attributes(pairs: Any) -> Record:
+def to_attributes(pairs: Any) -> Record:
     # Most values are strings, and asking for one costs less than asking for the type.
     # A slice is a list, which is quicker to walk than the container.
-    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs[:]}
+    return {pair.key: (value := pair.value).string_value or to_value(value) for pair in pairs[:]}
 
 
-def _value(value: AnyValue) -> Any:
+def to_value(value: AnyValue) -> Any:
     if number := value.int_value:
         return number
     match field := value.WhichOneof("value"):
         case None:
             return None
         case "array_value":
-            return [_value(item) for item in value.array_value.values]
+            return [to_value(item) for item in value.array_value.values]
         case "kvlist_value":
-            return _attributes(value.kvlist_value.values)
+            return to_attributes(value.kvlist_value.values)
         case "double_value" if not math.isfinite(value.double_value):
             return str(value.double_value).replace("inf", "Infinity").replace("nan", "NaN")
     return getattr(value, field)
@@ -82,8 +84,8 @@ def _extras(span: trace_pb2.Span) -> Record:
             {
                 "trace_id": link.trace_id.hex(),
                 "span_id": link.span_id.hex(),
-                "attributes": _attributes(link.attributes),
+                "attributes": to_attributes(link.attributes),
             }
-            for link in links
+            for link in limited(links)
         ]
     return extras

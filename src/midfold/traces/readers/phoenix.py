@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from midfold.files.problems import Record, Skip, each
 from midfold.traces.readers import conventions, flat
 from midfold.traces.readers.fields import Fields, TextRow, plain
 from midfold.traces.readers.literals import from_python, structured
-from midfold.traces.readers.problems import Record, Skip, each
-from midfold.traces.readers.values import decoded, is_blank, number_in
+from midfold.traces.readers.values import MAX_KEY_PREFIX, decoded, is_blank, number_in
 from midfold.traces.span import Span
 
 _ATTRIBUTE = re.compile(r"attributes[._ ](.+)", re.IGNORECASE)
@@ -49,6 +49,8 @@ def _span(row: Record) -> Span:
 
 def _spread(value: Any, key: str) -> Record:
     """The attributes as they were sent, before Phoenix nested them and pandas filled the gaps."""
+    if len(key) >= MAX_KEY_PREFIX and isinstance(value, list | dict):
+        return {key: value}
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
         value = dict(enumerate(value))
     if isinstance(value, dict):

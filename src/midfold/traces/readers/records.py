@@ -4,22 +4,42 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from midfold.traces.readers import flat, jaeger, langfuse, langsmith, mlflow, otlp, phoenix, zipkin
-from midfold.traces.readers.problems import MALFORMED, Record, Skip, explain, quoted
+from midfold.files.problems import MALFORMED, Record, Skip, explain, quoted
+from midfold.recordings import RunReader
+from midfold.recordings.chats import is_message
+from midfold.traces.readers import (
+    datadog,
+    elastic,
+    flat,
+    honeycomb,
+    ids,
+    jaeger,
+    langfuse,
+    langsmith,
+    mlflow,
+    opik,
+    otlp,
+    phoenix,
+    weave,
+    xray,
+    zipkin,
+)
+from midfold.traces.readers.joining import Joiner
+from midfold.traces.readers.log_records import LogRecords
+from midfold.traces.readers.recorded import Launches, spans_of
 from midfold.traces.readers.values import first
 from midfold.traces.span import Span
 
 # The keys under which export requests, API pages and downloads hold their records.
 _WRAPPERS = (
-    *("resourceSpans", "resource_spans", "batches"),
+    *("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs", "logs"),
     *("data", "spans", "traces", "trace", "runs", "observations", "result", "results", "items"),
+    *("hits", "_source", "Traces", "Segments"),
 )
 # A field by which other data can be told, for the message.
 _HINTS = {
-    **dict.fromkeys(("resourceLogs", "resource_logs", "severity_text"), "OpenTelemetry logs"),
     **dict.fromkeys(("resourceMetrics", "resource_metrics"), "OpenTelemetry metrics"),
     **dict.fromkeys(("observation_id", "observationId"), "Langfuse scores"),
-    **dict.fromkeys(("messages", "role"), "chat messages"),
     "resourceProfiles": "OpenTelemetry profiles",
     "traceEvents": "a Chrome profile",
     "rootServiceName": "Tempo's search results",
@@ -31,32 +51,55 @@ Read = Callable[[Record, Skip], Iterator[Span]]
 class RecordReader:
     """Reads the records of one file or one pull. `finish` gives the spans that were held back."""
 
-    def __init__(self, skip: Skip) -> None:
+    def __init__(self, skip: Skip, launches: Launches | None = None) -> None:
         self._skip = skip
+        self._launches = {} if launches is None else launches
+        self.logs = LogRecords(skip)
+        self._runs = RunReader()
         self._zipkin = zipkin.Spans()
-        self._langsmith = langsmith.Runs()
+        self._langsmith = langsmith.PendingRuns()
+        self._honeycomb, self._elastic = Joiner(honeycomb.to_flat), Joiner(elastic.to_flat)
+        self._roots = ids.Roots()
         self._formats: tuple[tuple[Callable[[Record], bool], Read], ...] = (
             (otlp.matches, otlp.read),
             (jaeger.matches, jaeger.read),
             (zipkin.matches, self._zipkin.read),
             (mlflow.matches, mlflow.read),
             (langsmith.matches, self._langsmith.read),
+            (xray.matches, xray.read),
+            (datadog.matches, datadog.read),
+            (weave.matches, weave.read),
+            (opik.matches, opik.read),
+            (honeycomb.matches, self._honeycomb.read),
+            (elastic.matches, self._elastic.read),
             (langfuse.matches, langfuse.read),
             (phoenix.matches, phoenix.read),
-            (flat.matches, flat.read),  # Last, since it is the least particular.
+            (flat.matches, flat.read),  # The least particular of the span formats.
+            (self._runs.knows, self._read_runs),
         )
 
     def knows(self, record: Record) -> bool:
-        return self._reader_of(record) is not None
+        return self._reader_of(record) is not None or self.logs.knows(record)
 
     def read(self, value: Any) -> Iterator[Span]:
+        return self._roots.read(self._spans_in(value))
+
+    def finish(self) -> Iterator[Span]:
+        yield from self._roots.read(self._held_back())
+        yield from self._roots.finish()
+
+    def _spans_in(self, value: Any) -> Iterator[Span]:
         pending = [value]
         while pending:
             value = pending.pop()
-            if isinstance(value, list):
+            if isinstance(value, list) and value and is_message(value[0]):
+                pending.append({"messages": value})
+            elif isinstance(value, list):
                 pending += reversed(value)
             elif not isinstance(value, dict):
                 self._skip(f"the value {quoted(value)}, not a span")
+            elif self.logs.has_taken_like(value) or self._is_log(value):
+                self.logs.take(value)
             elif read := self._reader_of(value):
                 try:
                     yield from read(value, self._skip)
@@ -67,9 +110,34 @@ class RecordReader:
             else:
                 self._skip(_looks_like(value))
 
-    def finish(self) -> Iterator[Span]:
+    def _held_back(self) -> Iterator[Span]:
         yield from self._zipkin.finish()
-        yield from self._langsmith.finish(self._skip)
+        for reader in (self._langsmith, self._honeycomb, self._elastic):
+            yield from reader.finish(self._skip)
+        try:
+            for run in self._runs.finish():
+                yield from spans_of(run, self._launches)
+        except MALFORMED as error:
+            self._skip(explain(error))
+
+    def _read_runs(self, record: Record, skip: Skip) -> Iterator[Span]:
+        for run in self._runs.read(record):
+            yield from spans_of(run, self._launches)
+
+    def _is_log(self, record: Record) -> bool:
+        """An API's reply may have a time and a message too, beside its list of records."""
+        vague = (None, flat.read, self._zipkin.read)  # These take whatever has ids and a time.
+        if not self.logs.knows(record) or self._reader_of(record) not in vague:
+            return False
+        inner = self._wrapped_in(record)
+        if not inner:
+            self.logs.remember_shape(record)
+        while inner:
+            value = inner.pop()
+            if self._lists_spans(value):
+                return False
+            inner += self._wrapped_in(value) if isinstance(value, dict) else ()
+        return True
 
     def _wrapped_in(self, record: Record) -> list[Any]:
         """Under a key of the user's own, only what is plainly a list of spans is taken."""

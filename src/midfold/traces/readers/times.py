@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from typing import Any
 
-from midfold.traces.readers.problems import Unreadable, quoted
+from midfold.files.problems import Unreadable, quoted
 from midfold.traces.readers.values import number_in
 
 MICROSECOND, MILLISECOND, SECOND = 10**3, 10**6, 10**9
@@ -49,6 +49,8 @@ def instant(value: Any) -> int | None:
     """A date and time as text, or a count since 1970 whose size tells its unit."""
     if value is None or value == "":
         return None
+    if type(value) is int and value >= 10**17:  # the commonest by far: nanoseconds
+        return value
     if isinstance(value, list):  # JavaScript's [seconds, nanoseconds]
         seconds, rest = value
         return int(seconds) * SECOND + int(rest)

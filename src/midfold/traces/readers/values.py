@@ -9,7 +9,12 @@ from typing import Any
 
 import orjson
 
-from midfold.traces.readers.problems import Record
+from midfold.files.limits import count_values
+from midfold.files.problems import Record
+from midfold.traces.span import valid_text
+
+MAX_NESTED_VALUES = 1_000_000  # A text that holds more stays text.
+MAX_KEY_PREFIX = 120  # Each key repeats it, so an object under a longer one stays whole.
 
 # A comma before three digits groups thousands. A point does only if a decimal comma follows.
 _NUMBER = re.compile(
@@ -34,22 +39,14 @@ def to_text(value: Any) -> str | None:
     """For reading: text as it is, and anything else as JSON with its keys in their own order."""
     if value is None or value == "":
         return None
-    return well_formed(value) if isinstance(value, str) else to_json(value, option=0)
-
-
-def well_formed(text: str) -> str:
-    """Replace half a surrogate pair, which a length limit can leave and UTF-8 cannot hold."""
-    try:
-        if not text.isascii():
-            text.encode()
-    except UnicodeEncodeError:
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text
+    return valid_text(value) if isinstance(value, str) else to_json(value, option=0)
 
 
 def decoded(value: Any) -> Any:
     """What a JSON text stands for. Anything else, JSON that was cut short too, stays as it is."""
     if not isinstance(value, str):
+        return value
+    if len(value) > MAX_NESTED_VALUES and count_values(value) > MAX_NESTED_VALUES:
         return value
     try:
         return json.loads(value)
@@ -87,6 +84,8 @@ def is_blank(value: Any) -> bool:
 
 def flattened(record: Record, prefix: str = "") -> Record:
     """Nested objects as dotted keys, without the fields that are empty."""
+    if len(prefix) > MAX_KEY_PREFIX:
+        return {prefix.removesuffix("."): record} if record else {}
     flat: Record = {}
     for key, value in record.items():
         if isinstance(value, dict):
@@ -109,9 +108,9 @@ def _encodable(value: Any, depth: int = 0) -> Any:
     if depth > 250:
         raise RecursionError
     if isinstance(value, dict):
-        return {well_formed(str(key)): _encodable(item, depth + 1) for key, item in value.items()}
+        return {valid_text(str(key)): _encodable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_encodable(item, depth + 1) for item in value]
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         return orjson.Fragment(str(value))
-    return well_formed(value) if isinstance(value, str) else value
+    return valid_text(value) if isinstance(value, str) else value

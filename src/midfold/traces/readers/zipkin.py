@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from midfold.files.problems import Record, Skip, each
 from midfold.traces.readers import flat, ids
-from midfold.traces.readers.build import Resource, build_span, event, is_error_code
+from midfold.traces.readers.build import Resource, build_span, event, is_error_code, limited
 from midfold.traces.readers.fields import Fields
-from midfold.traces.readers.problems import Record, Skip, each
 from midfold.traces.readers.times import MICROSECOND, nanoseconds
 from midfold.traces.readers.values import first, flattened, other_fields
 from midfold.traces.span import Span
@@ -67,7 +67,7 @@ def _span(span: Record) -> Span:
     local["service.name"] = local.pop("serviceName", None)
     events = [
         event(note.get("value"), nanoseconds(note.get("timestamp"), MICROSECOND), {})
-        for note in span.get("annotations") or ()
+        for note in limited(span.get("annotations"))
     ]
     start_ns = nanoseconds(span.get("timestamp"), MICROSECOND)
     if not start_ns:

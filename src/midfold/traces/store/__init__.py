@@ -1,4 +1,4 @@
-"""Where spans are kept. `base` says what a store offers; this is the one place that picks one."""
+"""Where spans are kept. This is the one place that picks a backend."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from midfold import home
 from midfold.store.database import StoreError
-from midfold.traces.store.base import SpanStore
+from midfold.traces.store.span_store import SpanStore
 
 _SCHEME = re.compile(r"\s*([A-Za-z][\w+.-]+):/")  # two letters at least, unlike a drive's
 _CLICKHOUSE_SCHEMES = ("clickhouse", "clickhouses", "http", "https", "chdb")

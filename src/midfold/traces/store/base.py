@@ -1,14 +1,17 @@
-"""What every span store offers."""
+"""The values that a span store takes and gives."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Collection, Set
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple
 
 from midfold.errors import MidfoldError
-from midfold.traces.span import Outline, Span
 
 Order = Literal["earliest", "newest", "slowest", "most_tokens"]
 GroupBy = Literal["service", "name", "kind", "model"]
+Key = tuple[str, int]  # of a stored row: its trace id and its fingerprint
+StoredTable = Literal["stored", "stored_logs"]  # as our own statements name them
+SPANS: StoredTable = "stored"
+LOGS: StoredTable = "stored_logs"
 
 
 class QueryError(MidfoldError):
@@ -24,6 +27,19 @@ class Added:
     errors: int = 0
     duplicates: int = 0
     trace_ids: Set[str] = field(default=frozenset(), compare=False, repr=False)  # of `traces`
+    logs: int = 0
+    duplicate_logs: int = 0
+
+
+@dataclass(frozen=True)
+class TraceFilter:
+    """The traces that meet every condition given, each through any of its spans."""
+
+    service: str | None = None  # its whole name
+    errors_only: bool = False
+    min_duration_ns: int | None = None  # from the first start to the last end
+    since_ns: int | None = None
+    until_ns: int | None = None  # traces that start before it
 
 
 @dataclass(frozen=True)
@@ -36,13 +52,16 @@ class Selection:
     name: str | None = None  # a part of it, in any case; so too `service`, `model` and `text`
     service: str | None = None
     model: str | None = None
-    text: str | None = None  # in the name, status, input, output, attributes or events
+    text: str | None = None  # in the name, status, input, output, attributes, events or resource
     kind: str | None = None
     errors_only: bool = False
     min_duration_ns: int | None = None
     since_ns: int | None = None
     until_ns: int | None = None  # spans that start before it
     source: str | None = None
+    session_id: str | None = None
+    attribute: tuple[str, str] | None = None  # a key, and its value or "" for any
+    in_traces: TraceFilter = TraceFilter()
 
 
 EVERY_SPAN = Selection()
@@ -64,8 +83,6 @@ class Group:
     errors: int
     duration_ns: int
     longest_ns: int
-    input_tokens: int
-    output_tokens: int
 
 
 @dataclass(frozen=True)
@@ -87,22 +104,47 @@ class TraceSummary:
     spans: int
     errors: int
     tokens: int
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The traces that start within one step of a timeline."""
+
+    number: int  # from 0
+    traces: int
+    failed: int
+    median_ns: float
+    p95_ns: float
 
 
 @dataclass(frozen=True)
 class Source:
-    """An import, and the spans that it was the first to bring."""
+    """An import, and the spans and logs that it was the first to bring."""
 
     name: str
     traces: int
     spans: int
     last_ns: int
+    logs: int = 0
+
+
+class Repeat(NamedTuple):
+    """A span or log record that an import brought when another import had stored it already."""
+
+    trace_id: str
+    fingerprint: int
+    source: str
 
 
 @dataclass(frozen=True)
 class Pruned:
     traces: int  # that lost a span
     spans: int
+    kept: int = 0  # spans that were chosen, and stay because another import brought them too
+    # Of the deleted spans, and of the traces that went whole.
+    ids: Set[str] = field(default=frozenset(), compare=False, repr=False)
+    logs: int = 0
 
 
 class Annotation(NamedTuple):
@@ -115,90 +157,3 @@ class Annotation(NamedTuple):
     number: float | None = None  # the value again, where it is a number
     model: str = ""
     instruction: str = ""  # what the model was asked, so that a resumed run knows its own work
-
-
-class SpanStore(Protocol):
-    """Safe to share between threads, and beside other processes."""
-
-    @property
-    def dialect(self) -> str:
-        """The SQL that `query` speaks, in a sentence for a model."""
-
-    def add(self, spans: Iterable[Span], *, source: str) -> Added:
-        """Store spans durably, in bounded memory, dropping exact repeats.
-
-        If `spans` raises, what it has yielded is stored first.
-        """
-
-    def annotate(self, annotations: Iterable[Annotation]) -> None:
-        """Store labels durably. Each replaces any of its name on the same span or trace."""
-
-    def annotations(self, name: str | None = None) -> list[Annotation]: ...
-
-    def sources(self) -> list[Source]: ...
-
-    def prune(
-        self,
-        *,
-        before_ns: int | None = None,
-        sources: Collection[str] | None = None,
-        dry_run: bool = False,
-    ) -> Pruned:
-        """Delete the spans that meet both conditions given, and the labels left without a trace.
-
-        `before_ns` selects whole traces: those in which no span starts at or after it.
-        """
-
-    def within(self, trace_ids: Collection[str]) -> "SpanStore":
-        """The same store, with every read, SQL too, limited to these traces."""
-
-    def masked(self, rules: Sequence[tuple[str, str]]) -> "SpanStore":
-        """The same store, with every read of a span's text, in SQL too, passed through `rules`.
-
-        A rule is an RE2 pattern and its replacement, in which a backslash and a digit is a group.
-        """
-
-    def query(self, sql: str, *, max_rows: int | None = None) -> Table:
-        """Run one untrusted SELECT: no files, no network, limited time and memory."""
-
-    def find(
-        self,
-        selection: Selection = EVERY_SPAN,
-        *,
-        order: Order = "earliest",
-        limit: int | None = None,
-        offset: int = 0,
-    ) -> list[Span]: ...
-
-    def stream(self, selection: Selection = EVERY_SPAN) -> Iterator[Span]:
-        """Whole spans in bounded memory, in no particular order."""
-
-    def outlines(self, selection: Selection = EVERY_SPAN) -> Iterator[Outline]:
-        """Streamed, ordered by trace id, then start, then span id."""
-
-    def totals(self, selection: Selection = EVERY_SPAN) -> Totals: ...
-
-    def groups(
-        self,
-        by: GroupBy,
-        selection: Selection = EVERY_SPAN,
-        *,
-        limit: int | None = None,
-    ) -> list[Group]:
-        """Largest first."""
-
-    def traces(
-        self,
-        selection: Selection = EVERY_SPAN,
-        *,
-        order: Order = "newest",
-        limit: int | None = None,
-        offset: int = 0,
-    ) -> list[TraceSummary]:
-        """The traces that hold a selected span, each summed over all its spans."""
-
-    def close(self) -> None: ...
-
-    def __enter__(self) -> Self: ...
-
-    def __exit__(self, *exception: object) -> None: ...

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from midfold.errors import MidfoldError
+from midfold.traces.log import LogRecord
 from midfold.traces.span import Span
-from midfold.traces.store.base import Selection, SpanStore
+from midfold.traces.store.base import Selection
+from midfold.traces.store.span_store import SpanStore
 
 _REPORT_EVERY = 10_000
 
@@ -14,6 +16,7 @@ _REPORT_EVERY = 10_000
 class Copied:
     spans: int
     annotations: int
+    logs: int = 0
 
 
 def copy_spans(
@@ -23,28 +26,40 @@ def copy_spans(
 
     The check is a second pass, in which the target must recognise every span as one that it has.
     """
-    sources = [source.name for source in origin.sources()]
+    sources = origin.sources()
     labels = origin.annotations()
-    for name in sources:
-        target.add(_reported(origin.stream(Selection(source=name)), progress), source=name)
+
+    def everything(name: str) -> Iterator[Span | LogRecord]:
+        yield from origin.stream(Selection(source=name), fill=False)
+        yield from origin.logs(source=name)
+
+    for source in sources:
+        target.add(_reported(everything(source.name), progress), source=source.name)
+    target.add_repeats(origin.repeats())
     target.annotate(labels)
 
-    found = sum(
-        target.add(origin.stream(Selection(source=name)), source=name).duplicates
-        for name in sources
+    again = [target.add(everything(source.name), source=source.name) for source in sources]
+    arrived = Copied(
+        sum(added.duplicates for added in again),
+        len(set(labels) & set(target.annotations())),
+        sum(added.duplicate_logs for added in again),
     )
-    arrived = Copied(found, len(set(labels) & set(target.annotations())))
-    expected = Copied(origin.totals().spans, len(labels))
+    expected = Copied(
+        origin.totals().spans, len(labels), sum(each.logs for each in origin.sources())
+    )
     if arrived != expected:
         raise MidfoldError(
-            f"The copy has {arrived.spans:,} of {expected.spans:,} spans and "
+            f"The copy has {arrived.spans:,} of {expected.spans:,} spans, "
+            f"{arrived.logs:,} of {expected.logs:,} log records and "
             f"{arrived.annotations:,} of {expected.annotations:,} annotations. "
             "Stop whatever writes to either store, and copy again."
         )
     return arrived
 
 
-def _reported(spans: Iterable[Span], progress: Callable[[int], None]) -> Iterator[Span]:
+def _reported(
+    spans: Iterable[Span | LogRecord], progress: Callable[[int], None]
+) -> Iterator[Span | LogRecord]:
     count = 0
     for count, span in enumerate(spans, 1):
         yield span

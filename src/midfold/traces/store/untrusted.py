@@ -6,21 +6,22 @@ from decimal import Decimal
 from typing import Any
 
 from midfold.traces.store.base import Annotation, QueryError, Table
+from midfold.traces.store.log_rows import VISIBLE_LOG_COLUMNS
 from midfold.traces.store.rows import VISIBLE_COLUMNS
 
 
 @dataclass(frozen=True)
-class Limits:
+class QueryLimits:
     seconds: float = 30
     memory_bytes: int = 2 * 2**30
     result_bytes: int = 256 * 2**20
 
 
-LIMITS = Limits()
+LIMITS = QueryLimits()
 MAX_SQL_CHARACTERS = 100_000
 
-TABLES = {"spans": VISIBLE_COLUMNS, "annotations": Annotation._fields}
-SCHEMA = " and ".join(f"{name}({', '.join(columns)})" for name, columns in TABLES.items())
+TABLES = {"spans": VISIBLE_COLUMNS, "logs": VISIBLE_LOG_COLUMNS, "annotations": Annotation._fields}
+SCHEMA = ", ".join(f"{name}({', '.join(columns)})" for name, columns in TABLES.items())
 
 ONLY_SELECT = "Only one SELECT statement is allowed, and it can change nothing."
 OUT_OF_MEMORY = "The query needs too much memory. Select fewer columns, filter, or aggregate."
@@ -46,7 +47,7 @@ def check_text(sql: str) -> None:
 
 
 def collect(
-    columns: Sequence[str], rows: Iterable[Sequence[Any]], max_rows: int | None, limits: Limits
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], max_rows: int | None, limits: QueryLimits
 ) -> Table:
     kept: list[tuple[Any, ...]] = []
     size = 0

@@ -3,7 +3,7 @@
 from random import Random
 from typing import Any
 
-from midfold.traces.synthetic.dialogue import SYSTEM_PROMPT, TOPICS, Topic, invent_exchange
+from midfold.traces.synthetic.dialogue import SYSTEM_PROMPT, TOPICS, Theme, invent_exchange
 from midfold.traces.synthetic.recorder import OpenSpan, Recorder, Trace, to_json
 
 ASSISTANT = "assistant"
@@ -11,10 +11,10 @@ PLANNER, WRITER, EMBEDDER = "gpt-4o-mini", "gpt-4o", "text-embedding-3-small"
 TOOL_SCHEMA_TOKENS = 420
 
 
-class Request:
+class ShopRequest:
     """A healthy request: search the help centre, plan, call a tool, write the reply."""
 
-    topic: Topic | None = None
+    topic: Theme | None = None
 
     def __init__(self, rng: Random, start_ns: int) -> None:
         self.rng = rng

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from midfold.traces.span import Span
-from midfold.traces.synthetic.assistant import Request
+from midfold.traces.synthetic.assistant import ShopRequest
 from midfold.traces.synthetic.faults import FAULTY_REQUESTS
 from midfold.traces.synthetic.recorder import FIRST_START_NS, Trace
 
@@ -40,7 +40,7 @@ class Corpus:
 
     def _trace(self, position: int) -> Trace:
         rng = Random(f"{self.seed}/{position}")
-        request = FAULTY_REQUESTS[self.faults[position]] if position in self.faults else Request
+        request = FAULTY_REQUESTS[self.faults[position]] if position in self.faults else ShopRequest
         return request(rng, FIRST_START_NS + position * GAP_NS + rng.randrange(GAP_NS)).run()
 
 

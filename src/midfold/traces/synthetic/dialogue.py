@@ -12,7 +12,7 @@ REFUSAL_RATE = 1 / 12
 
 
 @dataclass(frozen=True)
-class Topic:
+class Theme:
     name: str
     tool: str
     service: str
@@ -24,7 +24,7 @@ class Topic:
 
 
 TOPICS = (
-    Topic(
+    Theme(
         "delivery",
         "track_parcel",
         "shipping",
@@ -46,7 +46,7 @@ TOPICS = (
             "A parcel with no scan for seven days counts as lost, and we replace it at no charge.",
         ),
     ),
-    Topic(
+    Theme(
         "refund",
         "issue_refund",
         "payments",
@@ -68,7 +68,7 @@ TOPICS = (
             "For goods damaged in transit, a photo is enough and no return is needed.",
         ),
     ),
-    Topic(
+    Theme(
         "stock",
         "check_stock",
         "inventory",
@@ -89,7 +89,7 @@ TOPICS = (
             "Customers can ask for an email when an item that is sold out comes back.",
         ),
     ),
-    Topic(
+    Theme(
         "order change",
         "update_order",
         "orders",
@@ -134,14 +134,14 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 
 @dataclass(frozen=True)
 class Exchange:
-    topic: Topic
+    topic: Theme
     facts: dict[str, str]
     question: str
     reply: str
     is_refusal: bool
 
 
-def invent_exchange(rng: Random, topic: Topic | None = None) -> Exchange:
+def invent_exchange(rng: Random, topic: Theme | None = None) -> Exchange:
     """A question with its reply. Given a topic, the question is one that gets helped."""
     is_refusal = topic is None and rng.random() < REFUSAL_RATE
     topic = topic or rng.choice(TOPICS)

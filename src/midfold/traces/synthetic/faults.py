@@ -1,13 +1,13 @@
 """The ways in which a request goes wrong, under the names that `scan` gives them."""
 
-from midfold.traces.synthetic.assistant import ASSISTANT, Request
+from midfold.traces.synthetic.assistant import ASSISTANT, ShopRequest
 from midfold.traces.synthetic.dialogue import TOPICS, invent_exchange
 from midfold.traces.synthetic.recorder import OpenSpan, to_json
 
 DELIVERY, REFUND, STOCK, ORDER_CHANGE = TOPICS
 
 
-class ErrorCascade(Request):
+class ErrorCascade(ShopRequest):
     """The payment service runs out of database connections, and all above it fails."""
 
     topic = REFUND
@@ -25,7 +25,7 @@ class ErrorCascade(Request):
         self.fault_ids += [query.span_id, server.span_id, tool.span_id]
 
 
-class RetryStorm(Request):
+class RetryStorm(ShopRequest):
     """A rate-limited call to the carrier is repeated with no backoff until it gets through."""
 
     topic = DELIVERY
@@ -43,7 +43,7 @@ class RetryStorm(Request):
         return super().query_table(table)
 
 
-class NPlusOne(Request):
+class NPlusOne(ShopRequest):
     """An order's lines are read one query at a time."""
 
     topic = ORDER_CHANGE
@@ -55,7 +55,7 @@ class NPlusOne(Request):
         return order
 
 
-class AgentLoop(Request):
+class AgentLoop(ShopRequest):
     """The model does not like a tool's answer, and asks the same again and again."""
 
     topic = STOCK
@@ -70,7 +70,7 @@ class AgentLoop(Request):
         tool.output = to_json({"status": "unknown", "hint": "try again"})
 
 
-class ContextGrowth(Request):
+class ContextGrowth(ShopRequest):
     """Each page of a long history goes into the prompt whole, and stays there."""
 
     topic = DELIVERY
@@ -86,7 +86,7 @@ class ContextGrowth(Request):
         tool.output = "\n".join(f"Q: {each.question} A: {each.reply}" for each in tickets)
 
 
-class LatencyOutlier(Request):
+class LatencyOutlier(ShopRequest):
     """The vector index has been evicted from memory, and is read from disk."""
 
     topic = STOCK
@@ -98,7 +98,7 @@ class LatencyOutlier(Request):
         self.fault_ids.append(query.span_id)
 
 
-FAULTY_REQUESTS: dict[str, type[Request]] = {
+FAULTY_REQUESTS: dict[str, type[ShopRequest]] = {
     "error": ErrorCascade,
     "retry_storm": RetryStorm,
     "agent_loop": AgentLoop,

@@ -13,12 +13,13 @@ export class Composer {
   });
   #narrow = h("input", { type: "checkbox", checked: true });
   #scope = h("span.scope");
-  #suggestion = "";
+  #suggestion = { question: "" };
 
   constructor({ onAsk, onStop }) {
     const submit = () => this.send.hidden || !this.text.trim() || onAsk(this.text.trim());
     this.send = iconButton("send", "Send", submit);
-    this.stop = iconButton("stop", "Stop", onStop);
+    // Stop takes the place of Send between the two clicks of a double-click.
+    this.stop = iconButton("stop", "Stop", (event) => event.detail > 1 || onStop());
     this.send.className = this.stop.className = "primary square";
     this.element = h(".composer", this.#input, h("footer", this.#scope, this.send, this.stop));
     this.#input.addEventListener("input", () => (this.text = this.#input.value));
@@ -56,9 +57,15 @@ export class Composer {
   }
 
   /** It replaces an earlier suggestion, and follows whatever the user has typed. */
-  suggest(question) {
-    this.text = `${this.text.replace(this.#suggestion, "").trim()} ${question}`.trim();
-    this.#suggestion = question;
+  suggest(question, place) {
+    this.text = `${this.text.replace(this.#suggestion.question, "").trim()} ${question}`.trim();
+    this.#suggestion = { question, ...place };
+  }
+
+  /** The trace of the suggested span, if the question still names that span. */
+  traceIn(question) {
+    const { span, trace } = this.#suggestion;
+    return span && question.split(/[\s,?]+|\.(?!\S)/).includes(span) ? trace : null;
   }
 
   focus() {

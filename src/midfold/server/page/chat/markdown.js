@@ -22,16 +22,15 @@ const INLINE = new RegExp(
   "g",
 );
 
-/** `leaf` turns each run of plain text into nodes. */
-export function markdown(text, leaf = (plain) => plain) {
-  return new Reader(text.split(/\r?\n/), leaf, 0).blocks();
+export function markdown(text) {
+  return new Reader(text.split(/\r?\n/), 0).blocks();
 }
 
 class Reader {
   at = 0;
 
-  constructor(lines, leaf, depth) {
-    Object.assign(this, { lines, leaf, depth });
+  constructor(lines, depth) {
+    Object.assign(this, { lines, depth });
   }
 
   blocks() {
@@ -69,7 +68,7 @@ class Reader {
   }
 
   nested(lines) {
-    return new Reader(lines, this.leaf, this.depth + 1).blocks();
+    return new Reader(lines, this.depth + 1).blocks();
   }
 
   paragraph() {
@@ -81,7 +80,7 @@ class Reader {
     const [, fence] = this.take().match(FENCE);
     const lines = this.takeWhile((line) => !line.trim().startsWith(fence));
     this.at++;
-    return h("pre", this.leaf(lines.join("\n")));
+    return h("pre", lines.join("\n"));
   }
 
   heading() {
@@ -138,14 +137,14 @@ class Reader {
     const nodes = [];
     let end = 0;
     for (const found of depth < DEEPEST ? text.matchAll(INLINE) : []) {
-      nodes.push(this.leaf(text.slice(end, found.index)), this.span(found.groups, depth + 1));
+      nodes.push(text.slice(end, found.index), this.span(found.groups, depth + 1));
       end = found.index + found[0].length;
     }
-    return [...nodes, this.leaf(text.slice(end))];
+    return [...nodes, text.slice(end)];
   }
 
   span({ escaped, code, image, label, url, strong, emphasis }, depth) {
-    if (code) return h("code", this.leaf(code));
+    if (code) return h("code", code);
     if (strong) return h("strong", this.inline(strong, depth));
     if (emphasis) return h("em", this.inline(emphasis, depth));
     if (image) return h("span.faint", `[image not shown: ${label || url}]`);

@@ -11,6 +11,7 @@ import { showSaved } from "./saved.js";
 import { Thread } from "./thread.js";
 
 const NEAR_END = 60;
+const NO_ROOM_BESIDE = "(width < 820px)";
 const STARTERS = [
   "What failed, and why?",
   "Where does the time go?",
@@ -24,7 +25,6 @@ export class Chat {
   #growth = new ResizeObserver(() => this.#keepEndInSight());
   #isAtEnd = true;
   #thread = null;
-  #suggestedTrace = null;
 
   constructor() {
     const header = h(
@@ -35,7 +35,7 @@ export class Chat {
     );
     this.element = h(
       "aside.chat",
-      { "aria-label": "Chat" },
+      { "aria-label": "Chat", hidden: matchMedia(NO_ROOM_BESIDE).matches },
       header,
       this.#log,
       this.#composer.element,
@@ -79,18 +79,20 @@ export class Chat {
     this.focus();
   }
 
-  /** Writes a question for the user to send or reword. It is about `trace`. */
-  suggest(question, trace) {
+  /** Writes a question for the user to send or reword. It names the span at `place`. */
+  suggest(question, place) {
     const parent = this.#thread.saved?.parent;
     if (parent) change({ chat: parent });
-    this.#composer.suggest(question);
-    this.#suggestedTrace = trace;
+    this.#composer.suggest(question, place);
     this.focus();
   }
 
   #open(name) {
     this.#thread?.leave();
-    const thread = (this.#thread = new Thread(name, () => this.#threadChanged()));
+    const thread = (this.#thread = new Thread(name, {
+      onChange: () => this.#threadChanged(),
+      onRetry: (question) => thread.isRunning || this.#ask(question),
+    }));
     fill(this.#log, thread.element, !name && this.#greeting());
     this.#isAtEnd = true;
     this.#growth.disconnect();
@@ -121,15 +123,16 @@ export class Chat {
 
   async #ask(question) {
     const isScoped = this.#composer.isNarrow || this.traces;
-    const trace = isScoped ? (this.#suggestedTrace ?? address().trace) : null;
+    const open_trace = address().trace;
+    const trace = isScoped ? (this.#composer.traceIn(question) ?? open_trace) : null;
     const typed = this.#composer.text;
     if (typed.trim() === question) this.#composer.text = "";
     this.#isAtEnd = true;
     try {
-      await this.#thread.ask(question, trace);
-      this.#suggestedTrace = null;
+      await this.#thread.ask({ question, trace, open_trace });
     } catch (error) {
-      this.#composer.text ||= typed;
+      this.#composer.text ||= question;
+      if (error.isGone) change({ chat: null }, { replace: true });
       complain(error);
     }
   }

@@ -4,6 +4,7 @@ import { chatLink } from "../address.js";
 import { icon, spinner } from "../controls.js";
 import { disclosure, fill, h } from "../dom.js";
 import { longText } from "../messages.js";
+import { linkedIds } from "./citations.js";
 
 const GIST_CHARACTERS = 200;
 
@@ -22,9 +23,7 @@ export class Steps {
   }
 
   showBriefed({ subject, text }) {
-    this.#add(icon("check"), "computed", `facts about ${subject}`, () =>
-      longText(".mono.block", text),
-    );
+    this.#add(icon("check"), "computed", `facts about ${subject}`, () => report(text));
   }
 
   showToolCalled({ id, name, arguments: given }) {
@@ -41,7 +40,7 @@ export class Steps {
     const call = this.#calls.get(id);
     if (call) {
       call.state.replaceWith(icon(is_error ? "error" : "check"));
-      fill(call.result, longText(".mono.block", text));
+      fill(call.result, report(text));
     } else {
       this.element.querySelector(":scope > .progress")?.remove();
       this.element.append(h("p.progress", text));
@@ -51,6 +50,12 @@ export class Steps {
   showRejected({ unverified }) {
     const text = `A draft went back: ${unverified.join(", ")} could not be verified.`;
     this.#add(icon("error"), "check", text, () => longText(".block", text));
+  }
+
+  showRetrying({ model, cause, attempt, attempts }) {
+    const count = attempts > 1 ? ` (${attempt} of ${attempts})` : "";
+    const text = `${model} ${cause}. Asking again${count}.`;
+    this.#add(icon("error"), "retry", text, () => longText(".block", text));
   }
 
   showSubagent({ name, task, state, event }) {
@@ -74,6 +79,8 @@ export class Steps {
     this.element.append(disclosure(".step", line(state, name, gist), body));
   }
 }
+
+const report = (text) => longText(".mono.block", text, undefined, linkedIds);
 
 function line(state, name, gist) {
   return [state, h("strong", name), h("span.clipped", gist.slice(0, GIST_CHARACTERS))];

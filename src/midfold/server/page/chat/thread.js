@@ -1,10 +1,11 @@
 // One conversation on screen. The server does the answering: this only reads and follows it.
 
 import { get, lines } from "../api.js";
-import { h } from "../dom.js";
+import { h, pause } from "../dom.js";
 import { TurnView } from "./turn.js";
 
 const RETRY_MILLISECONDS = 1500;
+const SUBAGENT_MILLISECONDS = 1000;
 
 export class Thread {
   element = h(".turns");
@@ -12,11 +13,13 @@ export class Thread {
   isRunning = false;
   #turns = [];
   #live = null;
+  #began = new Map(); // of each turn under way, or when it was first seen
+  #lastRead = [];
   #leaving = new AbortController();
 
   /** `name` is undefined until the first question. */
-  constructor(name, onChange) {
-    Object.assign(this, { name, onChange });
+  constructor(name, { onChange, onRetry }) {
+    Object.assign(this, { name, onChange, onRetry });
   }
 
   leave() {
@@ -27,12 +30,18 @@ export class Thread {
   /** Shows what is saved, and follows an answer that is under way. */
   async open() {
     await this.#read();
-    if (this.saved.is_running) this.#follow(this.#stream("follow", { name: this.name }));
+    const { is_running, parent } = this.saved;
+    if (!is_running) return;
+    // A subagent has no stream of its own, so what it has saved is read again.
+    this.#follow(
+      parent ? [pause(SUBAGENT_MILLISECONDS)] : this.#stream("follow", { name: this.name }),
+    );
   }
 
   /** Throws if the server does not take the question. */
-  async ask(question, trace) {
-    const body = JSON.stringify({ question, trace, conversation: this.name });
+  async ask(asked) {
+    const turns = this.saved?.turns.length;
+    const body = JSON.stringify({ ...asked, conversation: this.name, turns });
     const stream = this.#stream("ask", {}, { method: "POST", body });
     this.#setRunning(true);
     try {
@@ -51,11 +60,15 @@ export class Thread {
   async #read() {
     this.saved = await get("conversation", { name: this.name }, this.#leaving.signal);
     this.saved.turns.forEach((turn, number) => {
-      if (this.#turns[number]?.isFinal) return;
-      const view = new TurnView(turn.question, this.name);
+      const { is_running, parent, turns } = this.saved;
+      const isNewest = parent || number === turns.length - 1; // A reader's task is its first turn.
+      const isLive = is_running && isNewest && turn.status === "unfinished";
+      const read = isLive && parent && JSON.stringify(turn);
+      if (this.#turns[number]?.isFinal || (read && read === this.#lastRead[number])) return;
+      this.#lastRead[number] = read;
+      const view = this.#view(turn.question, number, isLive);
       for (const event of turn.events) view.show(event);
-      const isLive = this.saved.is_running && number === this.saved.turns.length - 1;
-      if (!isLive || turn.status !== "unfinished") view.end(turn);
+      if (!isLive) view.end(turn);
       this.#place(number, view);
     });
     this.#setRunning(this.saved.is_running);
@@ -65,12 +78,12 @@ export class Thread {
   async #follow(stream) {
     let isWhole = true;
     try {
-      for await (const line of stream) this.#show(line);
+      for await (const line of stream) if (line) this.#show(line);
     } catch {
       isWhole = false;
     }
     while (!this.#leaving.signal.aborted) {
-      if (!isWhole) await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+      if (!isWhole) await pause(RETRY_MILLISECONDS);
       try {
         return await this.open();
       } catch (error) {
@@ -86,7 +99,8 @@ export class Thread {
   #show(line) {
     if (line.type === "Started") {
       this.name = line.conversation;
-      this.#live = new TurnView(line.question, this.name);
+      if (line.seconds) this.#began.set(line.number, Date.now() - line.seconds * 1000);
+      this.#live = this.#view(line.question, line.number, true);
       this.#place(line.number, this.#live);
       this.onChange();
     } else if (line.type === "Ended") {
@@ -94,6 +108,13 @@ export class Thread {
     } else {
       this.#live.show(line);
     }
+  }
+
+  #view(question, number, isLive) {
+    const view = new TurnView(question, this.name, this.saved?.parent ? null : this.onRetry);
+    if (isLive && !this.#began.has(number)) this.#began.set(number, Date.now());
+    if (isLive) view.time(this.#began.get(number));
+    return view;
   }
 
   /** Only the newest turn's context stays open. */

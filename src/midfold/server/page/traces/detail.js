@@ -2,38 +2,59 @@
 
 import { latest } from "../api.js";
 import { button, icon, iconButton, problem, segments } from "../controls.js";
-import { fill, h } from "../dom.js";
-import { duration, number } from "../format.js";
+import { fill, h, textNodes } from "../dom.js";
+import { dollars, duration, number } from "../format.js";
+import { logLines } from "../logs.js";
 import { longText, message } from "../messages.js";
 
+// A tab's name, what it shows of a record, and how.
 const TABS = [
-  ["Conversation", (record) => record.sent.length + record.received.length, conversation],
-  ["Input and output", (record) => record.input || record.output, inputAndOutput],
-  ["Attributes", () => true, attributes],
-  ["Events", (record) => record.events.length, events],
+  ["Conversation", (record) => [...record.sent, ...record.received], conversation],
+  ["Input and output", (record) => [record.input, record.output].filter(Boolean), inputAndOutput],
+  ["Logs", (record) => record.logs.lines, (record) => logLines(record.logs, record.start_ns)],
+  ["Attributes", (record) => [record.attributes, record.resource], attributes],
+  ["Events", (record) => record.events, events],
 ];
 
 export class SpanDetail {
   element = h("section.span-detail", { "aria-label": "Span detail", hidden: true });
+  sought = ""; // text that is marked, and whose tab opens
   #get = latest();
-  #span = null;
+  #shown = null;
   #tab = null; // the one last chosen, which stays from span to span
 
-  constructor(trace, actions) {
-    Object.assign(this, { trace, actions });
+  constructor(trace, outline, actions) {
+    Object.assign(this, { trace, outline, actions });
   }
 
   async show(span) {
-    const isNew = span !== this.#span;
-    this.#span = span;
+    const shown =
+      span && JSON.stringify([span.id, span.record, span.duration, span.marks, this.sought]);
+    const isNew = shown !== this.#shown;
+    this.#shown = shown;
     this.element.hidden = !span;
     if (!span || !isNew) return;
     try {
-      const records = await this.#get("span", { trace: this.trace, id: span.id });
-      fill(this.element, this.#header(span), this.#body(span, recordOf(span, records)));
+      const query = { trace: this.trace, id: span.id, record: span.record };
+      const record = await this.#get("span", query);
+      fill(this.element, this.#header(span), this.#body(span, record));
+      this.#markSought();
     } catch (error) {
       fill(this.element, this.#header(span), problem(error));
     }
+  }
+
+  #markSought() {
+    const text = this.sought.toLowerCase();
+    const ranges = textNodes(this.element).flatMap((node) => {
+      const start = text ? node.data.toLowerCase().indexOf(text) : -1;
+      const ends = { startOffset: start, endOffset: start + text.length };
+      return start < 0
+        ? []
+        : new StaticRange({ startContainer: node, endContainer: node, ...ends });
+    });
+    if (CSS.highlights) CSS.highlights.set("sought", new Highlight(...ranges));
+    ranges[0]?.startContainer.parentElement.scrollIntoView({ block: "nearest" });
   }
 
   #header(span) {
@@ -42,53 +63,66 @@ export class SpanDetail {
       "header",
       h("h2.clipped", span.name),
       h("span.tag", span.kind),
-      h("span.mono.faint.whole.clipped", { title: "Span id" }, span.id),
-      button(".small.pushed", () => onAsk(span), icon("chat"), "Ask about this span"),
+      h("span.mono.faint.whole.clipped.roomy", { title: "Span id" }, span.id),
+      button(
+        ".small.pushed",
+        () => onAsk(span),
+        icon("chat"),
+        h("span", "Ask", h("span.roomy", " about this span")),
+      ),
       iconButton("zoom", "Zoom to this span", () => onZoom(span)),
       iconButton("close", "Close the span", onClose),
     );
   }
 
   #body(span, record) {
-    const tabs = TABS.filter(([, applies]) => applies(record));
+    const tabs = TABS.filter(([, contents]) => contents(record).length);
     const content = h(".content");
     const open = (name) => fill(content, tabs.find(([each]) => each === name)[2](record));
-    const [first] = tabs.find(([name]) => name === this.#tab) ?? tabs[0];
+    const sought = JSON.stringify(this.sought.toLowerCase()).slice(1, -1);
+    const holds = ([, contents]) => JSON.stringify(contents(record)).toLowerCase().includes(sought);
+    const [first] =
+      (sought && tabs.find(holds)) || tabs.find(([name]) => name === this.#tab) || tabs[0];
     open(first);
+    const choose = (name) => {
+      open((this.#tab = name));
+      this.#markSought();
+    };
     const choices = tabs.map(([name]) => [name, name]);
     return h(
       ".body.reading",
       { tabindex: 0 },
-      facts(span, record),
-      h(
-        ".tabbed",
-        status(record),
-        segments("Part", choices, first, (name) => open((this.#tab = name))),
-        content,
-      ),
+      facts(span, record, this.#relatives(span)),
+      h(".tabbed", status(record), segments("Part", choices, first, choose), content),
     );
+  }
+
+  /** A filtered or ranked waterfall does not show where a span belongs. */
+  #relatives(span) {
+    const link = (other, label) => button(".link", () => this.actions.onSelect(other), label);
+    const twins =
+      span.record && this.outline.spans.filter((it) => it.id === span.id && it !== span);
+    return [
+      ["Under", !this.outline.isTree && span.parent && link(span.parent, span.parent.name)],
+      ["Same id", twins && twins.map((twin) => link(twin, `${twin.service ?? ""} ${twin.kind}`))],
+    ];
   }
 }
 
-/** Zipkin gives several records one id. */
-function recordOf(span, records) {
-  const alike = records.filter((each) =>
-    ["name", "service", "kind"].every((key) => each[key] === span[key]),
-  );
-  return alike.find((each) => each.duration_ns === span.duration) ?? alike[0] ?? records[0];
-}
-
-function facts(span, { model, input_tokens, output_tokens }) {
+function facts(span, { model, input_tokens, cached_tokens, output_tokens, cost }, relatives) {
   const rows = [
     ["Service", span.service],
     ["Starts at", duration(span.start)],
     ["Duration", duration(span.duration)],
     ["Self time", duration(span.own)],
-    ["Critical path", span.isCritical ? "Yes" : "No"],
+    ["Critical path", span.duration !== null && (span.isCritical ? "Yes" : "No")],
     ["Model", model],
     ["Tokens in", input_tokens !== null && number(input_tokens)],
+    ["From the cache", cached_tokens > 0 && number(cached_tokens)],
     ["Tokens out", output_tokens !== null && number(output_tokens)],
+    ["Cost", cost !== null && dollars(cost)],
     ["Record", span.marks.join(", ")],
+    ...relatives,
   ];
   return h(
     "dl.span-facts",

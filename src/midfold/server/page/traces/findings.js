@@ -1,8 +1,7 @@
 // What scan finds, worst first.
 
 import { placeLink } from "../address.js";
-import { get } from "../api.js";
-import { button, icon, problem, waiting } from "../controls.js";
+import { button, icon } from "../controls.js";
 import { fill, h } from "../dom.js";
 import { number } from "../format.js";
 
@@ -11,26 +10,32 @@ const KINDS = {
   error: "Error",
   retry_storm: "Retry storm",
   agent_loop: "Agent loop",
+  tool_error: "Tool error",
+  repeated_failure: "Repeated failure",
+  cut_off: "Cut off",
+  cache_break: "Cache break",
   context_growth: "Context growth",
   n_plus_one: "N+1",
+  slowdown: "Slowdown",
   latency_outlier: "Slow outlier",
+  jitter: "Jitter",
 };
 
-export function findings(chat) {
+export function findings(scan, chat) {
   const section = h("section.findings", { "aria-label": "Findings" });
 
-  function show(scan, isWhole) {
+  function show(isWhole) {
     const shown = isWhole ? scan.findings : scan.findings.slice(0, AT_FIRST);
     const all = scan.total > scan.findings.length ? "the worst" : "all";
     const label = isWhole ? "Show fewer" : `Show ${all} ${scan.findings.length}`;
-    fill(
+    return fill(
       section,
       h(
         ".subheading",
         h("h2", "Findings"),
         h("span.faint", number(scan.total)),
         h("span.faint", scan.caveat),
-        scan.total > AT_FIRST && button(".link.pushed", () => show(scan, !isWhole), label),
+        scan.total > AT_FIRST && button(".link.pushed", () => show(!isWhole), label),
       ),
       h(
         "ul.card.rows",
@@ -40,20 +45,16 @@ export function findings(chat) {
     );
   }
 
-  get("findings").then(
-    (scan) => show(scan, false),
-    (error) => fill(section, problem(error)),
-  );
-  return fill(section, waiting("Looking for errors, slowness and waste"));
+  return show(false);
 }
 
-function findingRow({ kind, title, detail, trace, span, seen }, chat) {
-  const ask = () => chat.suggest(`What went wrong at span ${span}, and why?`, trace);
+function findingRow({ kind, title, detail, place, seen }, chat) {
+  const ask = () => chat.suggest(`What went wrong at span ${place.span}, and why?`, place);
   return h(
     "li.finding",
     placeLink(
       ".row",
-      { trace, span },
+      place,
       h("span", h(`span.tag.${kind === "error" ? "bad" : "warning"}`, KINDS[kind] ?? kind)),
       h("span", h("strong", title), h("span.detail", detail), seen && h("span.seen", seen)),
     ),

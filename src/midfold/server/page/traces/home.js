@@ -1,56 +1,91 @@
 // The first view: what scan finds and the list of traces, or a welcome while there are none.
 
 import { address } from "../address.js";
-import { get } from "../api.js";
-import { button, icon, problem } from "../controls.js";
+import { get, latest } from "../api.js";
+import { changes } from "../changes/suspects.js";
+import { Timeline } from "../changes/timeline.js";
+import { button, icon, problem, waiting } from "../controls.js";
 import { fill, h } from "../dom.js";
-import { counted, moment } from "../format.js";
+import { counted, hasClock, period } from "../format.js";
 import { importDemo, pickFiles } from "../importing.js";
 import { stepThrough } from "../keys.js";
 import { findings } from "./findings.js";
 import { traceList } from "./list.js";
 
-const FIRST_SPANS_MILLISECONDS = 1500;
 const WATCH_MILLISECONDS = 15_000;
 
 export function homeView(initial, chat) {
   const element = h(".view.scrolls");
   const news = h("span.pushed");
-  let totals, list;
+  const analysis = h(".analysis");
+  const getAnalysis = latest();
+  let totals, list, timeline, range, left;
+  let watched = Date.now();
 
   async function load() {
     try {
       totals = await get("totals");
-      list = totals.spans ? traceList(address()) : null;
-      fill(news);
-      fill(element, list ? [heading(totals, news), findings(chat), list.element] : welcome());
     } catch (error) {
-      fill(element, problem(error));
+      return fill(element, problem(error));
     }
+    [list, timeline, range] = totals.spans ? [traceList(), new Timeline()] : [];
+    const parts = list && [heading(totals, fill(news)), timeline.element, analysis, list.element];
+    fill(element, parts || welcome());
+    if (element.isConnected) update(address());
   }
 
   /** The first spans to arrive show at once. Later ones wait, so that nothing moves under the eye. */
   async function watch() {
-    if (!element.isConnected) return;
-    const now = document.hidden ? null : await get("totals").catch(() => null);
-    if (now && now.spans !== totals?.spans) {
-      if (list) fill(news, button(".small", load, `Refresh: ${counted(now.spans, "span")} now`));
-      else load();
-    }
-    watchLater();
+    if (list && Date.now() - watched < WATCH_MILLISECONDS) return;
+    watched = Date.now();
+    const { spans } = await get("totals");
+    if (spans === totals?.spans) return;
+    if (list) fill(news, button(".small", load, `Refresh: ${counted(spans, "span")} now`));
+    else await load();
   }
 
-  function watchLater() {
-    setTimeout(watch, list ? WATCH_MILLISECONDS : FIRST_SPANS_MILLISECONDS);
-  }
-
-  function update(parts) {
+  /** The analysis is asked for last, since on a large store it would hold up the rest. */
+  async function update(parts) {
     document.title = "Midfold";
-    list?.filter(parts);
+    if (!list) return;
+    const { since, until } = parts;
+    const wanted = `${since} ${until}`;
+    const isNewRange = wanted !== range;
+    range = wanted;
+    const doing = since
+      ? "Comparing with the time before"
+      : "Looking for errors, slowness and waste";
+    if (isNewRange) fill(analysis, waiting(doing));
+    await Promise.all([list.filter(parts), timeline.update(parts)]);
+    if (!isNewRange || wanted !== range) return;
+    try {
+      fill(analysis, await (since ? compare({ since, until }) : scan()));
+    } catch (error) {
+      fill(analysis, problem(error));
+    }
   }
 
-  load().then(watchLater);
-  return { element, update, keys: stepThrough(element, "a.row") };
+  const compare = async (chosen) => changes(await getAnalysis("changes", chosen), chosen);
+
+  async function scan() {
+    const found = await getAnalysis("findings");
+    timeline.onset = found.changes.onset;
+    return [changes(found.changes, { since: found.changes.onset }), findings(found, chat)];
+  }
+
+  function leave() {
+    left = { top: element.scrollTop, focused: document.activeElement };
+  }
+
+  function resume() {
+    document.title = "Midfold";
+    if (range === undefined) update(address());
+    element.scrollTop = left.top;
+    if (element.contains(left.focused)) left.focused.focus({ preventScroll: true });
+  }
+
+  load();
+  return { element, update, watch, leave, resume, keys: stepThrough(element, "a.row") };
 }
 
 function heading({ traces, spans, errors, first_ns, last_ns }, news) {
@@ -61,7 +96,7 @@ function heading({ traces, spans, errors, first_ns, last_ns }, news) {
       ".facts",
       h("span", counted(spans, "span")),
       errors > 0 && h("span.bad", counted(errors, "error")),
-      h("span", `${moment(first_ns / 1e6)} to ${moment(last_ns / 1e6)}`),
+      hasClock(first_ns) && h("span", period(first_ns / 1e6, last_ns / 1e6)),
     ),
     news,
   );
@@ -86,7 +121,7 @@ function welcome() {
       ),
       way(
         "Drop a file on this page",
-        "OTLP, Jaeger, Zipkin, Tempo, Phoenix, Langfuse, LangSmith or MLflow.",
+        "OTLP, Jaeger, Zipkin, Langfuse, LangSmith, a coding agent's log, and more.",
         button("", pickFiles, icon("upload"), "Choose files"),
       ),
       way("Send OTLP over HTTP", "Spans show here as they arrive.", h("code.whole", receiver)),

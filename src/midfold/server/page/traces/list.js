@@ -1,10 +1,10 @@
 // The filterable list of traces.
 
-import { change, placeLink } from "../address.js";
+import { address, change, placeLink } from "../address.js";
 import { get, latest } from "../api.js";
-import { button, problem, searchBox, segments, select } from "../controls.js";
+import { button, offer, problem, searchBox, segments, select } from "../controls.js";
 import { fill, h, percent } from "../dom.js";
-import { compact, counted, duration, moment, number } from "../format.js";
+import { compact, dollars, duration, hasClock, moment, number } from "../format.js";
 
 const ORDERS = [
   ["", "Newest first"],
@@ -20,101 +20,122 @@ const STATUSES = [
   ["", "All"],
   ["1", "Errors"],
 ];
-const COLUMNS = ["Trace", "Service", "Started", "Duration", "Spans", "Errors", "Tokens"];
+const RECENT = [
+  ["", "Any time"],
+  ["15", "Last 15 minutes"],
+  ["60", "Last hour"],
+  ["1440", "Last 24 hours"],
+  ["10080", "Last 7 days"],
+];
+const COLUMNS = ["Trace", "Service", "Started", "Duration", "Spans", "Errors", "Tokens", "Cost"];
 
-/** The filters last used, to which the way back from a trace leads. */
+/** The address of the list as it was last seen, to which the way back from a trace leads. */
 export let filters = {};
 
-export function traceList(initial) {
+export function traceList() {
   const getPage = latest();
   const rows = h(".traces");
   const count = h("span.faint");
   const footer = h(".more-rows");
-  let traces;
+  const names = COLUMNS.map((name) => h(`span.${name.toLowerCase()}`, name));
+  const table = h(".card", h(".columns", names), rows);
+  const controls = toolbar();
+  let traces, query;
 
-  async function load(offset) {
+  /** `after` is the last trace on show, or nothing to start afresh. */
+  async function load(after) {
     try {
-      const page = await getPage("traces", { ...filters, offset });
-      traces = offset ? [...traces, ...page.traces] : page.traces;
+      const page = await getPage("traces", { ...query, after });
+      const known = new Set(after ? traces.map((trace) => trace.trace_id) : []);
+      traces = [...(after ? traces : []), ...page.traces.filter((it) => !known.has(it.trace_id))];
       const longest = traces.reduce((most, trace) => Math.max(most, trace.duration_ns), 0);
       fill(
         rows,
-        traces.map((trace) => traceRow(trace, longest)),
+        traces.map((trace) => traceRow(trace, longest, query.q)),
       );
+      table.classList.toggle("no-usage", !traces.some((trace) => trace.tokens || trace.cost));
+      table.classList.toggle("no-times", traces.length > 0 && !traces.some(isTimed));
       fill(count, number(page.total));
-      const rest = page.total - traces.length;
-      const more = button(
-        "",
-        () => load(traces.length),
-        `Show more (${counted(rest, "trace")} left)`,
-      );
-      fill(footer, rest > 0 && more, !page.total && h("p.empty", "No trace matches."));
+      const more = button("", () => load(page.traces.at(-1).trace_id), "Show more");
+      fill(footer, page.has_more && more, !page.total && h("p.empty", "No trace matches."));
     } catch (error) {
       fill(footer, problem(error));
     }
   }
 
-  function filter({ q, service, errors, slower, order }) {
-    filters = { q, service, errors, slower, order };
-    load(0);
+  async function filter({ chat: _, ...parts }) {
+    const { q, service, errors, slower, order, since, until } = (filters = parts);
+    const wanted = { q, service, errors, slower, order, since, until };
+    controls.show(parts);
+    if (JSON.stringify(wanted) === JSON.stringify(query)) return;
+    query = wanted;
+    await load();
   }
 
-  filter(initial);
+  const heading = h(".subheading", h("h2", "Traces"), count, h(".pushed", controls.order));
   const element = h(
     "section",
     { "aria-label": "Traces" },
-    h(".subheading", h("h2", "Traces"), count),
-    toolbar(initial),
-    h(
-      ".card",
-      h(
-        ".columns",
-        COLUMNS.map((name) => h("span", name)),
-      ),
-      rows,
-    ),
+    heading,
+    controls.element,
+    table,
     footer,
   );
   return { element, filter };
 }
 
-function toolbar({ q, service = "", errors = "", slower = "", order = "" }) {
-  const filter = (key) => (value) => change({ [key]: value }, { replace: true });
-  function serviceChoice(names) {
-    const options = [...new Set(["", service, ...names])].map((name) => [
-      name,
-      name || "All services",
-    ]);
-    return select("Service", options, service, filter("service"));
+/** The timeline and the service map set filters too, which `show` then reflects. */
+function toolbar() {
+  const { q, errors = "", slower = "", order = "" } = address();
+  const set = (parts) => change(parts, { replace: true });
+  const filter = (key) => (value) => set({ [key]: value });
+  const recent = (last) => set({ last, since: last && Date.now() - last * 60e3, until: null });
+  const services = select("Service", [], "", filter("service"));
+  const times = select("Time", [], "", recent);
+  let known = [];
+
+  function show({ service = "", since, last }) {
+    const names = [...new Set(["", ...known, service])];
+    offer(
+      services,
+      names.map((name) => [name, name || "All services"]),
+      service,
+    );
+    if (since && !last) offer(times, [...RECENT, ["range", "The chosen range"]], "range");
+    else offer(times, RECENT, last ?? "");
   }
-  const services = serviceChoice([]);
-  get("services").then((names) => services.replaceWith(serviceChoice(names)), console.warn);
-  return h(
+  get("services").then((names) => {
+    known = names;
+    show(filters);
+  }, console.warn);
+  const element = h(
     ".toolbar",
     searchBox("Search text or an id", q, filter("q")),
     segments("Status", STATUSES, errors, filter("errors")),
     services,
+    times,
     select("Duration", SLOWER, slower, filter("slower")),
-    select("Order", ORDERS, order, filter("order")),
   );
+  return { element, show, order: select("Order", ORDERS, order, filter("order")) };
 }
 
-function traceRow(trace, longest) {
-  const meter = h("span.meter", h("i", { style: { width: percent(trace.duration_ns, longest) } }));
+const isTimed = (trace) => trace.duration_ns > 0 || hasClock(trace.start_ns);
+
+/** The text that was searched for goes along, so that the trace opens on the span that holds it. */
+function traceRow(trace, longest, sought = "") {
+  const { trace_id: id, start_ns, duration_ns, errors, tokens, cost } = trace;
+  const meter = h("span.meter", h("i", { style: { width: percent(duration_ns, longest) } }));
+  const find = id.toLowerCase().startsWith(sought.toLowerCase()) ? null : sought;
   return placeLink(
-    trace.errors ? ".row.failed" : ".row",
-    { trace: trace.trace_id },
-    h(
-      "span",
-      h("i.dot"),
-      h("strong", trace.name),
-      h("span.mono.faint", trace.trace_id.slice(0, 8)),
-    ),
-    h("span", trace.service),
-    h("span", moment(trace.start_ns / 1e6, { seconds: true })),
-    h("span.timed", meter, duration(trace.duration_ns)),
-    h("span", number(trace.spans)),
-    h("span.bad", trace.errors > 0 && number(trace.errors)),
-    h("span", trace.tokens > 0 && compact(trace.tokens)),
+    errors ? ".row.failed" : ".row",
+    { trace: id, find },
+    h("span", h("i.dot"), h("strong", trace.name), h("span.mono.faint", id.slice(0, 8))),
+    h("span.service", trace.service),
+    h("span.started", hasClock(start_ns) && moment(start_ns / 1e6, { seconds: true })),
+    h("span.duration", isTimed(trace) && [meter, duration(duration_ns)]),
+    h("span.spans", number(trace.spans)),
+    h("span.errors.bad", errors > 0 && number(errors)),
+    h("span.tokens", tokens > 0 && compact(tokens)),
+    h("span.cost", cost !== null && dollars(cost)),
   );
 }

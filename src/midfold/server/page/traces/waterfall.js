@@ -3,12 +3,14 @@
 import { icon, iconButton } from "../controls.js";
 import { fill, h, percent } from "../dom.js";
 import { duration } from "../format.js";
+import { splitter } from "../splitter.js";
 
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 6;
 const INDENT = 14;
-const DEEPEST_INDENT = 12;
-const MOST_TICKS = 6;
+const INDENT_SHARE = 0.4; // of the names' column
+const TICK_WIDTH = 50;
+const MAX_TICKS = 6;
 const TICKS_END = 0.9; // A later one would have no room for its label.
 
 export class Waterfall {
@@ -16,25 +18,53 @@ export class Waterfall {
   #axis = h(".track");
   #rows = h(".span-rows");
   #drawn = new Map();
-  #whole;
-  #range;
+  #names = h(".label", "Span");
+  #took = h(".took");
+  #whole = { start: 0, duration: 0 };
+  #range = this.#whole;
+  #measure = "duration";
+  #indentRoom = 0;
 
-  constructor(outline, length, { onSelect, onAsk }) {
+  constructor(outline, { onSelect, onAsk }) {
     Object.assign(this, { outline, onSelect, onAsk });
-    this.#whole = this.#range = { start: 0, duration: length };
     this.scroller = h(
       ".span-scroller",
       { role: "tree", "aria-label": "Spans", tabindex: 0, onscroll: () => this.#drawInSight() },
       this.#rows,
     );
-    const header = h(".span-row.axis", h(".label", "Span"), h(".took", "Duration"), this.#axis);
+    const header = h(".span-row.axis", this.#names, this.#took, this.#axis);
     this.element = h(".waterfall", header, this.scroller);
-    new ResizeObserver(() => this.#drawInSight()).observe(this.scroller);
+    const apply = (width) => this.element.style.setProperty("--names", width);
+    this.#names.append(splitter("names", this.#names, "width", { isBefore: true, apply }));
+    const resizing = new ResizeObserver(() => this.#fit());
+    for (const each of [this.scroller, this.#names]) resizing.observe(each);
+  }
+
+  /** A recording with no clock has no length, and no bars. */
+  set length(length) {
+    this.#whole.duration = length;
+    this.element.classList.toggle(
+      "untimed",
+      this.outline.spans.every((span) => span.start === null),
+    );
+  }
+
+  /** The field of a span that the middle column shows. */
+  set measure(measure) {
+    this.#measure = measure;
+    fill(this.#took, measure === "own" ? "Self time" : "Duration");
   }
 
   draw() {
     this.#drawn.clear();
-    fill(this.#rows).style.height = `${this.outline.rows.length * ROW_HEIGHT}px`;
+    const { length } = this.outline.rows;
+    fill(this.#rows, !length && h("p.empty", "No span matches."));
+    this.#rows.style.height = `${length * ROW_HEIGHT}px`;
+    this.#fit();
+  }
+
+  #fit() {
+    this.#indentRoom = this.#names.clientWidth * INDENT_SHARE;
     fill(this.#axis, this.#ticks());
     this.#drawInSight();
   }
@@ -89,6 +119,19 @@ export class Waterfall {
       }
       previous = this.#drawn.get(index);
     }
+    this.#indent(this.outline.rows.slice(first, end).map((span) => span.level));
+  }
+
+  /** Deep in a tree, the levels in sight share the room, so that each still stands apart. */
+  #indent(levels) {
+    const room = this.#indentRoom;
+    const [shallowest, deepest] = [Math.min(...levels), Math.max(0, ...levels)];
+    const hidden = Math.min(shallowest, Math.max(0, deepest - Math.floor(room / INDENT)));
+    this.#rows.style.setProperty("--hidden-levels", hidden);
+    this.#rows.style.setProperty(
+      "--indent",
+      `${Math.min(INDENT, room / (deepest - hidden || 1))}px`,
+    );
   }
 
   #row(index) {
@@ -99,26 +142,26 @@ export class Waterfall {
       {
         id: `row-${index}`,
         role: "treeitem",
-        "aria-level": span.depth + 1,
+        "aria-level": span.level + 1,
         "aria-selected": String(isSelected),
-        "aria-expanded": span.hasChildren && String(!this.outline.isCollapsed(span)),
+        "aria-expanded": this.outline.canCollapse(span) && String(!this.outline.isCollapsed(span)),
         style: { top: `${index * ROW_HEIGHT}px` },
         onclick: (event) => this.#clicked(span, event),
       },
       this.#label(span),
-      h(".took", duration(span.duration)),
+      h(".took", duration(span[this.#measure])),
       h(".track", this.#bar(span)),
     );
     row.classList.toggle("failed", span.isError);
     row.classList.toggle("critical", span.isCritical);
-    row.classList.toggle("context", this.outline.isContext(span));
+    row.classList.toggle("extra", this.outline.isExtra(span));
     if (isSelected) this.scroller.setAttribute("aria-activedescendant", row.id);
     return row;
   }
 
   #clicked(span, { target, detail: clicks }) {
     this.scroller.focus();
-    if (target.closest(".twisty") && span.hasChildren) this.toggle(span);
+    if (target.closest(".twisty") && this.outline.canCollapse(span)) this.toggle(span);
     else if (target.closest("button")) this.onAsk(span);
     else if (clicks === 2) this.zoom(span);
     else this.onSelect(span);
@@ -129,10 +172,14 @@ export class Waterfall {
     ask.tabIndex = -1;
     return h(
       ".label",
-      { style: { paddingLeft: `${8 + Math.min(span.depth, DEEPEST_INDENT) * INDENT}px` } },
-      h("span.twisty", span.hasChildren && icon("chevron")),
+      {
+        style: {
+          paddingLeft: `calc(8px + (${span.level} - var(--hidden-levels)) * var(--indent))`,
+        },
+      },
+      h("span.twisty", this.outline.canCollapse(span) && icon("chevron")),
       span.isError ? h("span.mark", { "aria-label": "Failed" }, icon("error")) : h("i.dot"),
-      h("span.name", { title: span.name }, span.name || "(unnamed)"),
+      h("span.name", { title: span.name }, span.name.trim() || "(unnamed)"),
       span.isOrigin && h("span.tag.bad", { title: "The error began here" }, "origin"),
       span.marks.map((mark) => h("span.tag.warning", mark)),
       h("span.aside", this.outline.services > 1 ? span.service : span.kind),
@@ -144,7 +191,7 @@ export class Waterfall {
     const { start, duration: length } = this.#range;
     const from = Math.max(0, span.start - start);
     const to = Math.min(length, span.start + span.duration - start);
-    if (to < from) return null;
+    if (to < from || span.duration === null) return null;
     return h(".span-bar", {
       style: { left: percent(from, length), width: percent(to - from, length) },
     });
@@ -153,11 +200,10 @@ export class Waterfall {
   /** At round times, counted from the start of what is shown. */
   #ticks() {
     const length = this.#range.duration;
+    const most = Math.max(1, Math.min(MAX_TICKS, Math.floor(this.#axis.clientWidth / TICK_WIDTH)));
     const unit = length > 7200e9 ? 3600e9 : length > 240e9 ? 60e9 : 1;
-    const power = unit * 10 ** Math.floor(Math.log10(length / unit / MOST_TICKS));
-    const step = [1, 2, 5, 10]
-      .map((each) => each * power)
-      .find((each) => length / each <= MOST_TICKS);
+    const power = unit * 10 ** Math.floor(Math.log10(length / unit / most));
+    const step = [1, 2, 5, 10].map((each) => each * power).find((each) => length / each <= most);
     const count = Math.ceil((length * TICKS_END) / step) || 0;
     const times = Array.from({ length: count }, (_, index) => index * step);
     const isZoomed = this.#range !== this.#whole;

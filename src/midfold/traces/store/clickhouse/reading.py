@@ -3,30 +3,37 @@
 from collections.abc import Iterator
 from typing import Any
 
+from midfold.traces.store import log_statements
 from midfold.traces.store.base import Annotation, Table
-from midfold.traces.store.clickhouse import guard
-from midfold.traces.store.clickhouse.server import ClickHouseStatements, Server, literal
-from midfold.traces.store.sql_store import SqlStore
+from midfold.traces.store.clickhouse import untrusted_sql
+from midfold.traces.store.clickhouse.server import ClickHouseServer, ClickHouseStatements, literal
+from midfold.traces.store.span_store import SpanStore
 
 
-class ClickHouseStore(SqlStore):
-    dialect = guard.DIALECT
+class ClickHouseStore(SpanStore):
+    dialect = untrusted_sql.DIALECT
 
-    def __init__(self, server: Server, spans: str, annotations: str) -> None:
-        """`spans` is a SELECT of the stored columns, and `annotations` one of that table's."""
+    def __init__(self, server: ClickHouseServer, spans: str, logs: str, annotations: str) -> None:
+        """Each is a SELECT of that table's stored columns."""
         self._server = server
         self._sql = ClickHouseStatements()
         self._all_spans = spans
+        self._all_logs = logs
         self._all_annotations = annotations
 
     def annotations(self, name: str | None = None) -> list[Annotation]:
-        named = "" if name is None else f"AND name = {literal(name)}"
-        ordered = f"{self._annotations()} {named} ORDER BY name, trace_id, span_id NULLS FIRST"
+        named = "" if name is None else f"WHERE name = {literal(name)}"
+        order = "ORDER BY name, trace_id, span_id NULLS FIRST"
+        ordered = f"SELECT * FROM ({self._annotations()}) {named} {order}"
         return list(map(Annotation._make, self._server.stream(ordered)))
 
     def query(self, sql: str, *, max_rows: int | None = None) -> Table:
-        spans = self._over_stored(self._sql.visible())
-        return guard.run_untrusted(self._server, sql, spans, self._annotations(), max_rows)
+        tables = {
+            "spans": self._over_stored(self._for_query(sql).visible()),
+            "logs": self._over_stored(log_statements.visible(self._sql)),
+            "annotations": self._annotations(),
+        }
+        return untrusted_sql.run(self._server, sql, tables, max_rows)
 
     def close(self) -> None:
         self._server.close()
@@ -35,7 +42,13 @@ class ClickHouseStore(SqlStore):
         return self._server.stream(self._over_stored(statement))
 
     def _over_stored(self, statement: str) -> str:
-        return f"WITH stored AS ({self._sql.stored(self._all_spans)}) {statement}"
+        spans, logs, messages = self._all_spans, self._all_logs, self._messages()
+        return f"{log_statements.with_tables(self._sql, spans, logs, messages)} {statement}"
+
+    def _messages(self) -> str | None:
+        """A SELECT of the logs, if any holds a model call's message."""
+        return None
 
     def _annotations(self) -> str:
-        return f"SELECT * FROM ({self._all_annotations}) WHERE {self._sql.where()}"
+        rows = f"SELECT * FROM ({self._all_annotations}) WHERE {self._sql.where()}"
+        return self._sql.with_masks(rows, ("value", "instruction"))

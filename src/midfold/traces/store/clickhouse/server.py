@@ -11,8 +11,9 @@ from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError, StreamFailureError
 
 from midfold.store.database import StoreError
+from midfold.text.lines import one_line
+from midfold.traces.span import valid_text
 from midfold.traces.store.clickhouse.address import Address
-from midfold.traces.store.rows import valid_text
 from midfold.traces.store.statements import Statements
 
 _SETTINGS = {
@@ -29,6 +30,21 @@ class ClickHouseStatements(Statements):
 
     def contains(self, column: str, part: str) -> str:
         return f"positionCaseInsensitiveUTF8({column}, {literal(part)}) > 0"
+
+    def quantile(self, column: str, share: float) -> str:
+        return f"quantileExactLow({share})({column})"
+
+    def attribute(self, attributes: str, key: str) -> str:
+        arguments = f"{attributes}, {literal(key)}"
+        text, raw = f"JSONExtractString({arguments})", f"nullIf(JSONExtractRaw({arguments}), '')"
+        return f"if(JSONType({arguments}) = 'String', {text}, {raw})"
+
+    def joined(self, column: str, order: str) -> str:
+        ordered = f"arraySort(groupArrayIf(({order}, {column}), {column} IS NOT NULL))"
+        return f"arrayStringConcat(arrayMap(each -> tupleElement(each, -1), {ordered}), ',')"
+
+    def hashed(self, text: str) -> str:
+        return f"toInt64(cityHash64({text}))"
 
     def replaced(self, expression: str, pattern: str, replacement: str) -> str:
         # Unlike plain RE2, ClickHouse lets "." match a line end unless told otherwise.
@@ -54,7 +70,7 @@ class ServerError(StoreError):
         self.code = code
 
 
-class Server:
+class ClickHouseServer:
     """Each call borrows a client, so that threads and half-read results do not share one."""
 
     def __init__(self, address: Address) -> None:
@@ -117,8 +133,8 @@ class Server:
 
     def _explained(self, message: str) -> ServerError:
         code = re.search(r"\bcode:? (\d+)", message, re.IGNORECASE)
-        cause = " ".join(message.rpartition("DB::Exception: ")[2].split())
-        cause = re.split(r"\.? In scope |: While | \(version ", cause)[0][:400]
+        cause = one_line(message.rpartition("DB::Exception: ")[2], 400)
+        cause = re.split(r"\.? In scope |: While | \(version ", cause)[0]
         if re.search("setting.* readonly", cause, re.IGNORECASE):
             cause += "\nMidfold sets limits on its queries, so a reader needs readonly = 2, not 1."
         return ServerError(self.address.name, cause, int(code[1]) if code else None)

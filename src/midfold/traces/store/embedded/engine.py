@@ -1,6 +1,5 @@
 """In-memory DuckDB: its settings, its way of writing SQL, and segments as a table."""
 
-import tempfile
 import uuid
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,22 +9,26 @@ from typing import Any
 import duckdb
 import orjson
 
-from midfold.traces.store.rows import valid_text
+from midfold.traces.span import valid_text
 from midfold.traces.store.statements import Statements
 
 Connection = duckdb.DuckDBPyConnection
 
 _TYPES = {
     **dict.fromkeys(("start_ns", "duration_ns", "input_tokens", "output_tokens"), "BIGINT"),
-    **dict.fromkeys(("input_hash", "fingerprint"), "BIGINT"),
+    **dict.fromkeys(("input_hash", "fingerprint", "time_ns", "position"), "BIGINT"),
+    **dict.fromkeys(("cached_tokens", "cache_write_tokens", "cache_write_1h_tokens"), "BIGINT"),
     "is_error": "BOOLEAN",
-    "number": "DOUBLE",
+    **dict.fromkeys(("number", "cost"), "DOUBLE"),
 }
-_LONGEST_IN_LIST = 100  # Beyond it, one JSON literal is parsed faster than a list.
+_NUMPY_TYPES = {"BIGINT": "int64", "BOOLEAN": "bool", "DOUBLE": "float64"}
+MAX_IN_LIST = 100  # Beyond it, one JSON literal is parsed faster than a list.
 
 
 @dataclass(frozen=True)
 class DuckStatements(Statements):
+    inlined = "NOT MATERIALIZED"
+
     def text(self, value: str) -> str:
         return literal(valid_text(value))
 
@@ -35,8 +38,21 @@ class DuckStatements(Statements):
     def replaced(self, expression: str, pattern: str, replacement: str) -> str:
         return f"regexp_replace({expression}, {literal(pattern)}, {literal(replacement)}, 'g')"
 
+    def attribute(self, attributes: str, key: str) -> str:
+        pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+        return f"json_extract_string({attributes}, {self.text(pointer)})"
+
+    def joined(self, column: str, order: str) -> str:
+        return f"string_agg({column}, ',' ORDER BY {order})"
+
+    def quantile(self, column: str, share: float) -> str:
+        return f"quantile_disc({column}, {share})"
+
+    def hashed(self, text: str) -> str:
+        return f"CASE WHEN {text} IS NOT NULL THEN CAST(hash({text}) >> 1 AS BIGINT) END"
+
     def one_of(self, column: str, values: Collection[str]) -> str:
-        if len(values) <= _LONGEST_IN_LIST:
+        if len(values) <= MAX_IN_LIST:
             return super().one_of(column, values)
         listed = literal(orjson.dumps([valid_text(value) for value in values]).decode())
         return f"""{column} IN (SELECT unnest(from_json({listed}, '["VARCHAR"]')))"""
@@ -47,8 +63,8 @@ def literal(value: str | Path) -> str:
     return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in quoted else quoted
 
 
-def connect(**settings: Any) -> Connection:
-    spill_folder = Path(tempfile.gettempdir(), f"midfold-{uuid.uuid4().hex}")  # made if needed
+def connect(folder: Path | None = None, **settings: Any) -> Connection:
+    """What outgrows memory spills into `folder`, the store's own, where other users cannot look."""
     defaults: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
@@ -57,12 +73,11 @@ def connect(**settings: Any) -> Connection:
         "enable_external_file_cache": False,
         "async_threads": 0,
         "pandas_analyze_sample": 0,  # Python values arrive as text, for `load` to cast.
-        "temp_directory": str(spill_folder),
+        "temp_directory": str(folder / f"spill-{uuid.uuid4().hex}") if folder else "",
     }
     connection = duckdb.connect(config=defaults | settings)
-    connection.execute(
-        "SET GLOBAL parquet_metadata_cache = true; SET GLOBAL disable_parquet_prefetching = true"
-    )
+    # parquet_metadata_cache stays off: it never lets go of a file, and each request makes one.
+    connection.execute("SET GLOBAL disable_parquet_prefetching = true")
     return connection
 
 
@@ -88,9 +103,16 @@ def load(connection: Connection, columns: Sequence[str], rows: Sequence[Sequence
         return no_rows(columns)
     import numpy as np  # Reading does without it, and starts sooner.
 
-    arrays = (np.array(values, dtype=object) for values in zip(*rows, strict=True))
-    connection.register("loaded", dict(zip(columns, arrays, strict=True)))
-    return f"SELECT {', '.join(_typed(column, column) for column in columns)} FROM loaded"
+    arrays = {}
+    for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+        # DuckDB turns each Python object into text, so numbers and empty columns avoid that.
+        if not (missing := values.count(None)) and column in _TYPES:
+            arrays[column] = np.array(values, _NUMPY_TYPES[_TYPES[column]])
+        elif missing < len(values):
+            arrays[column] = np.fromiter(values, object, len(values))
+    connection.register("loaded", arrays)
+    typed = (_typed(column if column in arrays else "NULL", column) for column in columns)
+    return f"SELECT {', '.join(typed)} FROM loaded"
 
 
 def fetch(connection: Connection) -> Iterator[tuple[Any, ...]]:

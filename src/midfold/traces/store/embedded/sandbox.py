@@ -16,7 +16,7 @@ from contextlib import suppress
 
 from midfold.traces.store import untrusted
 from midfold.traces.store.base import QueryError, Table
-from midfold.traces.store.embedded.guard import Query, run_untrusted
+from midfold.traces.store.embedded.untrusted_sql import UntrustedQuery, run_untrusted
 
 _GRACE_SECONDS = 2  # for DuckDB to stop by itself, which saves the process for the next query
 
@@ -28,7 +28,7 @@ class Sandbox:
         self._idle: list[subprocess.Popen[bytes]] = []
         weakref.finalize(self, _stop_all, self._idle)
 
-    def run(self, query: Query) -> Table:
+    def run(self, query: UntrustedQuery) -> Table:
         process = self._borrow()
         deadline = time.monotonic() + query.limits.seconds
         timer = threading.Timer(query.limits.seconds + _GRACE_SECONDS, process.kill)
@@ -71,7 +71,7 @@ class Sandbox:
         return process
 
 
-def _exchange(process: "subprocess.Popen[bytes]", query: Query) -> Table | Exception:
+def _exchange(process: "subprocess.Popen[bytes]", query: UntrustedQuery) -> Table | Exception:
     assert process.stdin and process.stdout
     pickle.dump(query, process.stdin)
     process.stdin.flush()
@@ -85,7 +85,7 @@ def _stop_all(processes: list["subprocess.Popen[bytes]"]) -> None:
             process.kill()
 
 
-def _answer(query: Query) -> Table | Exception:
+def _answer(query: UntrustedQuery) -> Table | Exception:
     if sys.platform == "linux":  # Other systems accept this limit and ignore it, or lack it.
         import resource
 

@@ -1,47 +1,70 @@
 """The span store that needs no server."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from midfold.home import private_file
+from midfold.masking import mask
 from midfold.store.database import StoreError, T
+from midfold.traces.span import valid_text
 from midfold.traces.store import untrusted
-from midfold.traces.store.base import Annotation, Table
-from midfold.traces.store.embedded import engine, guard, layout
+from midfold.traces.store.base import Annotation, Repeat, StoredTable, Table
+from midfold.traces.store.batches import AnyRow
+from midfold.traces.store.embedded import engine, layout, manifest, untrusted_sql
 from midfold.traces.store.embedded.manifest import Manifest
 from midfold.traces.store.embedded.sandbox import Sandbox
 from midfold.traces.store.embedded.segments import Segments
-from midfold.traces.store.rows import Row, valid_annotation, valid_text
-from midfold.traces.store.sql_store import SqlStore
+from midfold.traces.store.rows import valid_annotation
+from midfold.traces.store.span_store import SpanStore
 
 RESERVE_BYTES = 2**20  # given up when the disk is full, since SQLite needs room even to open
 
 
-class EmbeddedStore(SqlStore):
-    dialect = guard.DIALECT
+class EmbeddedStore(SpanStore):
+    dialect = untrusted_sql.DIALECT
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
         self._sql = engine.DuckStatements()
         self._reserve = self._folder / "reserve"
         self._manifest = self._open_manifest()
-        self._connection = engine.connect()
+        self._connection = engine.connect(self._folder)
         self._segments = Segments(self._folder / "segments", self._manifest)
         self._sandbox = Sandbox()
+        with self._explained("upgrade"):
+            self._segments.upgrade()
 
     def annotate(self, annotations: Iterable[Annotation]) -> None:
         self._manifest.annotate(list(map(valid_annotation, annotations)))
 
     def annotations(self, name: str | None = None) -> list[Annotation]:
         found, scope = self._manifest.annotations(name and valid_text(name)), self._sql.scope
-        return [label for label in found if scope is None or label.trace_id in scope]
+        masked = partial(mask, rules=self._sql.masks)
+        return [
+            label._replace(value=masked(label.value), instruction=masked(label.instruction))
+            for label in found
+            if scope is None or label.trace_id in scope
+        ]
+
+    def repeats(self) -> list[Repeat]:
+        return self._manifest.repeats()
+
+    def add_repeats(self, repeats: Sequence[Repeat]) -> None:
+        self._manifest.write(lambda transaction: manifest.add_repeats(transaction, repeats))
+
+    def knows_all_repeats(self) -> bool:
+        return self._manifest.knows_all_repeats()
 
     def query(self, sql: str, *, max_rows: int | None = None) -> Table:
         def run(files: list[Path]) -> Table:
-            query = guard.Query(sql, files, self._sql, labels, max_rows, untrusted.LIMITS)
+            query = untrusted_sql.UntrustedQuery(
+                sql, files, self._for_query(sql), labels, max_rows, untrusted.LIMITS
+            )
             return self._sandbox.run(query)
 
         untrusted.check_text(sql)
@@ -66,20 +89,19 @@ class EmbeddedStore(SqlStore):
 
     def _rows(self, statement: str) -> Iterator[tuple[Any, ...]]:
         def start(files: list[Path]) -> None:
-            stored = self._sql.stored(layout.unpacked(files))
-            cursor.execute(f"WITH stored AS NOT MATERIALIZED ({stored}) {statement}")
+            cursor.execute(f"{layout.with_tables(self._sql, files)} {statement}")
 
         with self._explained("read"), self._connection.cursor() as cursor:
             self._on_current_files(start)
             yield from engine.fetch(cursor)
 
-    def _insert(self, batch: list[Row]) -> list[Row]:
+    def _insert(self, table: StoredTable, batch: list[AnyRow]) -> list[AnyRow]:
         with self._explained("write to"):
             new = self._segments.append(batch)
         self._tidy()
         with suppress(OSError):
             if not self._reserve.exists() or self._reserve.stat().st_size < RESERVE_BYTES:
-                self._reserve.write_bytes(bytes(RESERVE_BYTES))
+                private_file(self._reserve).write_bytes(bytes(RESERVE_BYTES))
         return new
 
     def _tidy(self) -> None:
@@ -87,10 +109,16 @@ class EmbeddedStore(SqlStore):
         with suppress(StoreError, duckdb.Error, OSError):
             self._segments.compact()
 
-    def _delete(self, condition: str) -> None:
+    def _delete(self, table: StoredTable, condition: str) -> None:
+        self._reassign(table, condition, None)
+
+    def _reassign(self, table: StoredTable, condition: str, source: str | None) -> None:
         with self._explained("prune"):
             self._reserve.unlink(missing_ok=True)
-            self._segments.delete(condition)
+            self._segments.rewrite(table, condition, source)
+
+    def _drop_repeats(self, repeats: Sequence[Repeat]) -> None:
+        self._manifest.drop_repeats(repeats)
 
     def _on_current_files(self, read: Callable[[list[Path]], T]) -> T:
         """Pruning removes files at once, so a read that loses one starts again."""

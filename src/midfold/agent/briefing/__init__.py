@@ -1,1 +1,0 @@
-"""Code computes and the model explains: the facts that go before a question."""

@@ -1,0 +1,1 @@
+"""The log, the layout that says where each message stands, and the view derived from both."""

@@ -1,0 +1,1 @@
+"""Decides when to fold, and makes the fold."""

@@ -1,0 +1,1 @@
+"""The working state that a fold leaves, computed from the log."""

@@ -1,0 +1,1 @@
+"""Finds what was folded: for the recall tool, and unasked beside a new request."""

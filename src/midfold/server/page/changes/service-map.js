@@ -1,0 +1,118 @@
+// Which service calls which, from left to right, with the suspects and the changed calls marked.
+
+import { h, svg } from "../dom.js";
+import { counted, duration, number } from "../format.js";
+
+const MAX_EDGES = 150; // Those that changed or fail come first.
+const FEW_SERVICES = 8;
+const [NODE_HEIGHT, ROW, GAP, MARGIN] = [22, 30, 44, 12];
+const [CHARACTER_WIDTH, MAX_CHARACTERS] = [6.4, 30];
+
+export function serviceMap(all, suspects, onChoose) {
+  const edges = all.slice(0, MAX_EDGES);
+  const { nodes, width, height, pattern } = layOut(edges);
+  const paths = edges.map((edge) => edgePath(edge, nodes.get(edge.caller), nodes.get(edge.callee)));
+
+  function light(name) {
+    drawing.classList.toggle("lit", name !== null);
+    edges.forEach((e, at) =>
+      paths[at].classList.toggle("near", [e.caller, e.callee].includes(name)),
+    );
+  }
+  function box({ name, label, x, y, width }) {
+    const rank = suspects.indexOf(name);
+    return svg(
+      `g.service${rank < 0 ? "" : rank ? ".suspected" : ".likeliest"}`,
+      {
+        role: "button",
+        tabindex: 0,
+        transform: `translate(${x} ${y})`,
+        onclick: () => onChoose(name),
+        onkeydown: ({ key }) => key === "Enter" && onChoose(name),
+        onpointerenter: () => light(name),
+        onpointerleave: () => light(null),
+      },
+      svg("title", `${name}: list its traces`),
+      svg("rect", { y: -NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: 6 }),
+      svg("text", { x: width / 2 }, label || "(no name)"),
+    );
+  }
+  const size = { maxWidth: `${width}px`, minWidth: `${width * 0.7}px` };
+  const drawing = svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, style: size, role: "group", "aria-label": "Service map" },
+    paths.toReversed(),
+    [...nodes.values()].map(box),
+  );
+  const key = (style, label) => h("span", h(`i.dash${style}`), label);
+  return h(
+    ".card",
+    h(".drawing", drawing),
+    h(
+      ".legend",
+      h("span", "Callers are on the left"),
+      pattern && h("span", `All are named ${pattern}`),
+      edges.some((edge) => edge.has_changed) && key(".changed", "changed"),
+      edges.some((edge) => edge.traffic?.errors) && key(".failing", "has failures"),
+      edges.some((edge) => !edge.traffic) && key(".gone", "only before"),
+      all.length > MAX_EDGES && h("span", `${MAX_EDGES} of ${number(all.length)} links are drawn`),
+    ),
+  );
+}
+
+/** Each service goes one column right of its furthest caller, and near its callers' height. */
+function layOut(edges) {
+  const names = [...new Set(edges.flatMap((edge) => [edge.caller, edge.callee]))].sort();
+  const [prefix, suffix] = [/^[^-_.]+[-_.]/, /[-_.][^-_.]+$/].map((end) => sharedEnd(names, end));
+  function labelOf(name) {
+    const own = name.slice(prefix.length, name.length - suffix.length) || name;
+    return own.length > MAX_CHARACTERS ? `${own.slice(0, MAX_CHARACTERS - 1)}…` : own;
+  }
+  const nodes = new Map(names.map((name) => [name, { name, label: labelOf(name), callers: [] }]));
+  for (const { caller, callee } of edges) nodes.get(callee).callers.push(nodes.get(caller));
+  function columnOf(node) {
+    if (node.column === undefined) {
+      node.column = -1; // A cycle of calls ends here.
+      node.column = 1 + Math.max(-1, ...node.callers.map(columnOf));
+    }
+    return node.column;
+  }
+  const columns = [];
+  for (const node of nodes.values()) (columns[columnOf(node)] ??= []).push(node);
+  const height = Math.max(...columns.map((column) => column.length)) * ROW + MARGIN;
+  let x = MARGIN;
+  for (const column of columns) {
+    const pull = ({ callers }) => callers.reduce((sum, { y = 0 }) => sum + y / callers.length, 0);
+    const characters = Math.max(9, ...column.map((node) => node.label.length));
+    const width = Math.min(characters, MAX_CHARACTERS) * CHARACTER_WIDTH + 16;
+    column
+      .sort((a, b) => pull(a) - pull(b))
+      .forEach((node, at) =>
+        Object.assign(node, { x, width, y: (height * (at + 0.5)) / column.length }),
+      );
+    x += width + GAP;
+  }
+  const pattern = (prefix || suffix) && `${prefix}…${suffix}`;
+  return { nodes, width: x - GAP + MARGIN, height, pattern };
+}
+
+/** In a large map, a first or last word that every name has only takes room. */
+function sharedEnd(names, end) {
+  const ends = new Set(names.map((name) => name.match(end)?.[0] ?? ""));
+  return names.length > FEW_SERVICES && ends.size === 1 ? [...ends][0] : "";
+}
+
+function edgePath({ caller, callee, traffic, baseline, has_changed }, from, to) {
+  const [start, bend] = [from.x + from.width, GAP * 0.7];
+  const d = `M${start} ${from.y}C${start + bend} ${from.y} ${to.x - bend} ${to.y} ${to.x} ${to.y}`;
+  const styles = [has_changed && ".changed", traffic?.errors && ".failing", !traffic && ".gone"];
+  const before = baseline ? `\nBefore: ${figures(baseline)}` : "";
+  return svg(
+    `path.edge${styles.filter(Boolean).join("")}`,
+    { d },
+    svg("title", `${caller} → ${callee}\n${traffic ? figures(traffic) : "No calls"}${before}`),
+  );
+}
+
+const figures = ({ calls, errors, median_ns }) =>
+  `${counted(calls, "call")}, ${number(errors)} failed, median ${duration(median_ns)}`;

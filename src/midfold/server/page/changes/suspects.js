@@ -1,0 +1,66 @@
+// What changed against the time before: the suspects, and the service map.
+
+import { change, spanLink } from "../address.js";
+import { button } from "../controls.js";
+import { h } from "../dom.js";
+import { counted } from "../format.js";
+import { showLogs } from "../logs.js";
+import { serviceMap } from "./service-map.js";
+
+/** `range` is the time in which the suspects' logs are looked for. */
+export function changes({ summary, suspects, edges, has_logs }, range) {
+  const rows = suspects.map((each, rank) => suspectRow(each, rank, has_logs && range));
+  return [
+    summary && h(".subheading", h("h2", "What changed"), h("span.faint", summary)),
+    h("ol.card.rows", { "aria-label": "Suspects" }, rows),
+    edges.length > 0 &&
+      h(
+        "details.map",
+        { open: suspects.length > 0 },
+        h(
+          "summary.subheading",
+          h("h2", "Service map"),
+          h(
+            "span.faint",
+            counted(new Set(edges.flatMap((e) => [e.caller, e.callee])).size, "service"),
+          ),
+        ),
+        serviceMap(
+          edges,
+          suspects.map((each) => each.service),
+          filterBy,
+        ),
+      ),
+  ];
+}
+
+function filterBy(service) {
+  change({ service }, { replace: true });
+  document.querySelector("section[aria-label=Traces]").scrollIntoView();
+}
+
+function suspectRow({ service, changes: evidence }, rank, range) {
+  const logs = (query, style, label) =>
+    button(style, () => showLogs({ ...range, ...query }), label);
+  const line = ({ text, span, service: owner, pattern }) =>
+    h(
+      "li",
+      `${text[0].toUpperCase()}${text.slice(1)}. `,
+      span && spanLink("", span, owner, "Open a span"),
+      pattern && range && [" · ", logs({ service: owner, pattern }, ".link", "Read these lines")],
+    );
+  return h(
+    "li.suspect",
+    h(
+      ".about",
+      h(`span.tag.${rank ? "warning" : "bad"}`, rank ? "Less likely" : "Likeliest"),
+      h("strong.clipped", service || "(no service name)"),
+      h(
+        "span.pushed.actions",
+        service && button(".quiet.small", () => filterBy(service), "Traces"),
+        service && range && logs({ service }, ".quiet.small", "Logs"),
+      ),
+    ),
+    h("ul", evidence.map(line)),
+  );
+}

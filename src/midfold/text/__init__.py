@@ -1,0 +1,1 @@
+"""One of each: terms and stems, ids, token counts, and fitting lines to a budget."""
