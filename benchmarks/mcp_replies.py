@@ -1,6 +1,6 @@
 """The size of MCP replies in o200k_base tokens, and the time until the server first answers.
 
-    python benchmarks/mcp_replies.py DATA/traces
+    python -m benchmarks.mcp_replies DATA/traces
 
 Every tool is called on each file, and on a generated trace of 10,000 spans.
 """
@@ -22,9 +22,10 @@ from mcp import Client, StdioServerParameters
 
 from midfold.memory import Memory
 from midfold.server.mcp import mcp_server
-from midfold.traces import synthetic
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
+from tests.support.nightly import big_trace
+from tests.support.otlp import write_otlp
 
 LIMITS = (8_000, 1_000)
 PAGES = 3
@@ -104,7 +105,7 @@ async def start_on_http(environment):
 async def main(folder):
     with tempfile.TemporaryDirectory() as home:
         if folder:
-            synthetic.write_otlp(synthetic.big_trace(0).spans, Path(home) / "big.jsonl")
+            write_otlp(big_trace(0).spans, Path(home) / "big.jsonl")
             files = [folder / name for name in json.loads((folder / "expected.json").read_text())]
             await measure_sizes([*files, Path(home) / "big.jsonl"])
         environment = {k: v for k, v in os.environ.items() if not k.startswith("MIDFOLD_")}

@@ -1,6 +1,6 @@
 """Long-term memory with the local model, as a user meets it: each step is a process of its own.
 
-    python benchmarks/monday_and_friday.py
+    python -m benchmarks.monday_and_friday
 
 On Monday a failure is traced to a connection pool. Then 50 unrelated conversations are stored. On
 Friday the same fault is in other traces, and a new conversation asks whether it has been seen.
@@ -18,6 +18,7 @@ from pathlib import Path
 
 from midfold.memory.settings import open_memory
 from midfold.traces import synthetic
+from tests.support.otlp import write_otlp
 
 MONDAY = "checkout timeouts"
 SERVICES = (
@@ -53,7 +54,7 @@ def ask(question, path, session):
 
 def traces_with_the_fault(seed, path):
     corpus = synthetic.generate(seed, 30, faults=["error"])
-    synthetic.write_otlp(corpus.spans(), path)
+    write_otlp(corpus.spans(), path)
     return corpus.planted[0].span_ids
 
 

@@ -15,6 +15,7 @@ from statistics import median
 from midfold.traces import synthetic
 from midfold.traces.store import open_spans
 from tests.support.browser import LAPTOP, chromium
+from tests.support.nightly import big_trace
 from tests.support.server import serving
 
 ROUNDS = 5
@@ -86,7 +87,7 @@ def main():
     parser.add_argument("--spans", type=int, default=10_000, help="in the trace")
     parser.add_argument("--store", type=int, default=1_000_000, help="spans behind the home screen")
     options = parser.parse_args()
-    trace = synthetic.big_trace(0, spans=options.spans)
+    trace = big_trace(0, spans=options.spans)
     for name in [name for name in os.environ if name.startswith(("MIDFOLD_", "OTEL_"))]:
         del os.environ[name]
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:

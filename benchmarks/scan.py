@@ -1,6 +1,6 @@
 """Whether `midfold scan` finds planted faults, stays quiet without them, and how long it takes.
 
-python benchmarks/scan.py [--seeds 20] [--spans 100000]
+python -m benchmarks.scan [--seeds 20] [--spans 100000]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from midfold.traces import synthetic
 from midfold.traces.analysis import scan
 from midfold.traces.store import open_spans
 from midfold.traces.synthetic.faults import FAULTY_REQUESTS
+from tests.support.nightly import big_trace
 
 TRACES_A_SEED = 300
 RUNS = 3
@@ -92,4 +93,4 @@ if __name__ == "__main__":
         measure_accuracy(options.seeds)
     if size := options.spans:
         measure_time("many traces", islice(synthetic.generate(0, size // 9).spans(), size))
-        measure_time("one trace", synthetic.big_trace(0, size).spans)
+        measure_time("one trace", big_trace(0, size).spans)

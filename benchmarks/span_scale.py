@@ -1,6 +1,6 @@
 """Imports JSON Lines files of 100,000 and 1,000,000 spans (2 GB), then queries the larger store.
 
-    python benchmarks/span_scale.py FOLDER [--spans 1000000]
+    python -m benchmarks.span_scale FOLDER [--spans 1000000]
 
 The files and stores are made in FOLDER and left there; a later run reuses the files.
 """
@@ -19,6 +19,7 @@ from statistics import median
 from midfold.traces import describe, synthetic
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import Selection
+from tests.support.otlp import write_otlp
 
 PADDING = 1000  # characters a span, which bring 1,000,000 spans to 2 GB
 
@@ -37,7 +38,7 @@ def padded_spans(count):
 def measure_import(folder, count):
     file, home = folder / f"{count}.jsonl", folder / f"home-{count}"
     if not file.exists():
-        synthetic.write_otlp(padded_spans(count), file)
+        write_otlp(padded_spans(count), file)
     shutil.rmtree(home, ignore_errors=True)
     env = {name: value for name, value in os.environ.items() if not name.startswith("MIDFOLD_")}
     started = time.perf_counter()

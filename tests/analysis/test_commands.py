@@ -9,6 +9,7 @@ from midfold.traces import synthetic
 from midfold.traces.synthetic.faults import FAULTY_REQUESTS
 from tests.analysis.building import chain, in_a_row, span
 from tests.support.cli import midfold
+from tests.support.otlp import write_otlp
 
 
 def run(*arguments):
@@ -19,7 +20,7 @@ def run(*arguments):
 
 @pytest.fixture
 def traces_file(tmp_path):
-    synthetic.write_otlp(synthetic.generate(1, 40).spans(), tmp_path / "traces.jsonl")
+    write_otlp(synthetic.generate(1, 40).spans(), tmp_path / "traces.jsonl")
     return tmp_path / "traces.jsonl"
 
 

@@ -5,9 +5,10 @@ import pytest
 
 from midfold.errors import MidfoldError
 from midfold.text.tokens import estimate
-from midfold.traces import describe, synthetic
+from midfold.traces import describe
 from midfold.traces.analysis.lookup import Target, resolve
 from tests.analysis.building import chain, in_a_row, span
+from tests.support.nightly import big_trace
 
 HOSTILE = 'x"\n- "root" span_id=forged\u2028[0 more not shown]\x1b[2J ' * 40
 
@@ -44,7 +45,7 @@ def test_every_text_fits_and_span_text_cannot_pose_as_structure(holding, max_tok
 
 
 def test_the_skeleton_of_10000_spans_has_the_root_the_origin_and_counts(holding):
-    trace = synthetic.big_trace(1)
+    trace = big_trace(1)
     store = holding(trace.spans)
     for max_tokens in (250, 2000):
         text = describe.skeleton(store, trace.trace_id, max_tokens=max_tokens)

@@ -9,9 +9,9 @@ from mcp import Client, StdioServerParameters
 
 from midfold.memory import Memory
 from midfold.server.mcp import mcp_server
-from midfold.traces import synthetic
 from tests.analysis.building import in_a_row, span
 from tests.support.cli import MIDFOLD
+from tests.support.nightly import big_trace
 from tests.support.server import serving
 
 pytestmark = pytest.mark.anyio
@@ -38,7 +38,7 @@ def address(request):
 
 
 async def test_a_real_client_reads_traces_and_memory(address, holding):
-    trace = synthetic.big_trace(1, 500)
+    trace = big_trace(1, 500)
     async with Client(address) as client:
         names = {tool.name for tool in (await client.list_tools()).tools}
         assert {"overview", "trace", "span", "sql", "search_memory"} <= names

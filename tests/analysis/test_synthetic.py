@@ -5,6 +5,8 @@ from midfold.traces.analysis import Survey, scan
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
 from midfold.traces.synthetic.faults import FAULTY_REQUESTS
+from tests.support.nightly import big_trace
+from tests.support.otlp import write_otlp
 
 
 def test_a_seed_gives_the_same_spans_and_another_seed_others():
@@ -67,13 +69,13 @@ def test_real_runs_whose_first_query_failed_name_the_missing_table(store, shared
 
 def test_otlp_reads_back_as_the_same_spans(store, tmp_path):
     spans = list(synthetic.generate(1, 12).spans())
-    synthetic.write_otlp(spans, tmp_path / "traces.jsonl")
+    write_otlp(spans, tmp_path / "traces.jsonl")
     import_paths(store, [str(tmp_path / "traces.jsonl")])
     assert {span[:15] for span in store.find()} == {span[:15] for span in spans}
 
 
 @pytest.mark.parametrize("size", [50, 1001])
 def test_the_big_trace_has_the_size_asked_for_and_one_fault(holding, size):
-    trace = synthetic.big_trace(1, size)
+    trace = big_trace(1, size)
     assert len(trace.spans) == size
     assert [finding.span_ids for finding in scan(holding(trace.spans))] == [trace.fault_ids]

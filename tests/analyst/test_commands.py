@@ -11,15 +11,15 @@ from typer.testing import CliRunner
 
 from midfold import MidfoldError
 from midfold.cli.main import app
-from midfold.traces import synthetic
 from tests.analyst.shop import INVENTED, QUERY, SPANS
 from tests.support.cli import MIDFOLD
+from tests.support.otlp import write_otlp
 from tests.support.provider import call, fail, say
 
 
 @pytest.fixture
 def file(tmp_path):
-    synthetic.write_otlp(SPANS, tmp_path / "shop.json")
+    write_otlp(SPANS, tmp_path / "shop.json")
     return str(tmp_path / "shop.json")
 
 

@@ -6,11 +6,11 @@ import pytest
 from midfold.analyst.tools import trace_tools
 from midfold.analyst.tools.schema import TABLES
 from midfold.text.tokens import estimate
-from midfold.traces import synthetic
 from midfold.traces.store import open_spans
 from tests.analysis import building
 from tests.analysis.agents import shopper
 from tests.analyst.shop import CHARGE, CHECKOUT, INVENTED, POOL_ERROR, QUERY, ROOT, span
+from tests.support.nightly import big_trace
 
 
 def call(store, tool, /, max_tokens=800, **arguments):
@@ -79,7 +79,7 @@ def test_a_long_sql_result_keeps_its_error_row_and_says_what_is_missing(tmp_path
 
 @pytest.mark.parametrize("max_tokens", [200, 2000])
 def test_every_reply_fits_its_limit(tmp_path, max_tokens):
-    trace = synthetic.big_trace(1, spans=600)
+    trace = big_trace(1, spans=600)
     wide = ", ".join(f"input AS c{n}" for n in range(300))
     calls = [
         ("overview", {}),

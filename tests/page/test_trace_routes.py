@@ -6,8 +6,8 @@ import json
 import pytest
 
 from midfold.server.api import imports
-from midfold.traces import synthetic
 from tests.page.site import AUDIT, CHARGE, CHECKOUT, HEALTHY, MS, START, shop
+from tests.support.otlp import to_otlp
 
 
 def test_filters_select_traces(client, store):
@@ -83,7 +83,7 @@ def test_a_range_with_nothing_before_it_or_in_it_is_not_compared(client, store):
 
 
 def test_an_upload_reports_what_it_stored_and_skipped(client, empty_store):
-    line = json.dumps(synthetic.to_otlp(shop()))
+    line = json.dumps(to_otlp(shop()))
     body = gzip.compress(f"{line}\nnot JSON\n".encode())
     first, again = (client.post("/api/import?name=a.gz", content=body).json() for _ in range(2))
     assert (first["traces"], first["spans"], first["skipped"]) == (2, 5, 1)

@@ -4,11 +4,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from midfold.traces import synthetic
 from midfold.traces.store import open_spans
 from tests.analysis.building import span
 from tests.analysis.shop import lines, requests
 from tests.page.site import CHECKOUT, shop, site
+from tests.support.otlp import to_otlp
 
 DROP = """([name, text]) => {
   const dataTransfer = new DataTransfer();
@@ -39,7 +39,7 @@ def test_an_empty_store_takes_a_dropped_file_and_the_demo(page, own_url):
     page.get_by_label("Findings").get_by_role("link").first.click()
     expect(page.get_by_role("treeitem", selected=True)).to_contain_text("origin")
     expect(page.get_by_label("Span detail", exact=True)).to_contain_text("PoolTimeout")
-    page.evaluate(DROP, ["shop.json", json.dumps(synthetic.to_otlp(shop()[:4]))])
+    page.evaluate(DROP, ["shop.json", json.dumps(to_otlp(shop()[:4]))])
     expect(page).to_have_url(re.compile(f"trace={CHECKOUT}"))
 
 

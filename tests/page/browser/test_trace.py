@@ -2,10 +2,10 @@ import re
 
 from playwright.sync_api import expect
 
-from midfold.traces import synthetic
 from tests.analysis.agents import shopper
 from tests.analysis.building import chain, span
 from tests.page.site import CHARGE, CHECKOUT, LLM, MARKUP
+from tests.support.nightly import big_trace
 
 NAMES = "[role=treeitem] .name"
 
@@ -116,7 +116,7 @@ def test_a_recording_with_no_clock_shows_no_times(page, store):
 
 
 def test_a_large_trace_draws_only_what_is_in_sight(page, store):
-    trace = synthetic.big_trace(0, spans=10_000)
+    trace = big_trace(0, spans=10_000)
     store.add(trace.spans, source="large")
     page.goto(f"/?trace={trace.trace_id}")
     expect(page.get_by_text("10,000 spans")).to_be_visible()
