@@ -24,7 +24,10 @@ def test_the_briefing_leads_with_the_suspect_and_the_baseline_is_resumed(provide
     assert briefing.count("The service most likely at fault is db: calls to its") == 2
     assert ") are not suspects. So the likeliest root cause is db." in briefing
     assert briefing.index("most likely at fault") < briefing.index("Total number of traces: 30.")
+    assert "slowest" not in briefing and "bottleneck" not in briefing
     assert ask("And now?")[-1]["content"].startswith("30 traces compared with a baseline of 30.")
+    provider.script = [say("The root.")]
+    assert "The slowest span: " in json.dumps(ask("Which span is the slowest?")[-2:])
 
 
 def test_a_real_incident_is_briefed_and_its_benchmark_judges_the_answer(

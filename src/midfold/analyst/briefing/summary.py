@@ -1,6 +1,7 @@
 """The overview of its traces, with which a conversation begins."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -25,9 +26,10 @@ class Summary(Overview):
         return self.survey.findings
 
     def briefing(self, max_tokens: int) -> Briefing:
-        lines = with_longest_lists(
-            lambda length: (fact.text for fact in facts(self, length)), BRIEF_LENGTH, max_tokens
-        )
+        def told(length: int) -> Iterator[str]:
+            return (fact.text for fact in facts(self, length) if not fact.is_aside)
+
+        lines = with_longest_lists(told, BRIEF_LENGTH, max_tokens)
         return Briefing(SUMMARY, tuple(lines), self.counts)
 
     @cached_property

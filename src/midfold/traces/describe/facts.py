@@ -1,6 +1,7 @@
 """The overview in sentences: the analyst's briefing, and with longer lists the `overview` tool."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from midfold.text.lines import cost
 from midfold.traces.analysis.errors import is_pause
@@ -17,6 +18,7 @@ from midfold.traces.wording import counted, dollars, duration, moment, quote, sh
 
 # Lists up to this long are for a small model, which is also spared the period and lesser traces.
 BRIEF_LENGTH = 5
+WAITING = "What is slowest may only be waiting for a suspect, or may have been as slow before."
 FOOTER = "[For the rest, analyse problems or costs, find spans or use SQL.]"
 
 
@@ -36,8 +38,15 @@ def overview(store: SpanStore, *, max_tokens: int) -> str:
 def facts(traces: Overview, length: int, is_surveyed: bool = True) -> Iterator[Sentence]:
     """`length` is that of the lists. Errors come last, and so nearest to the first question."""
     totals, is_brief = traces.totals, length <= BRIEF_LENGTH
-    if is_surveyed:
-        yield from suspect_facts(traces.survey.diagnosis, 1 if is_brief else 3)
+    diagnosis = traces.survey.diagnosis if is_surveyed else None
+    suspect = diagnosis.suspects[0].service if diagnosis and diagnosis.suspects else None
+
+    def unless_rival(told: Iterable[Sentence], services: Iterable[str | None]) -> list[Sentence]:
+        """The slowest and the busiest often only wait, and a model would blame them."""
+        is_rival = suspect is not None and any((each or "") != suspect for each in services)
+        return [replace(fact, is_aside=is_rival) for fact in told]
+
+    yield from suspect_facts(diagnosis, 1 if is_brief else 3)
     runs = traces.survey.runs if is_surveyed else None
     yield Sentence(
         f"Total number of traces: {totals.traces:,}. Total number of spans: {totals.spans:,}. "
@@ -55,14 +64,19 @@ def facts(traces: Overview, length: int, is_surveyed: bool = True) -> Iterator[S
         yield Sentence(f"From {moment(totals.first_ns)} to {moment(totals.last_ns)}.")
     if is_surveyed and (caveat := traces.survey.caveat):
         yield Sentence(f"{caveat} Error causes, the bottleneck and tokens come from those.")
-    yield from _services(traces, length)
+    everyone = [group.value for group in traces.groups("service")]
+    yield from unless_rival(_services(traces, length), everyone)
+    if suspect is not None and len(everyone) > 1 and not is_brief:
+        yield Sentence(WAITING)
     if is_surveyed and is_timed:
-        yield _bottleneck(traces)
-    slowest = [sentences.timed(span) for span in traces.slowest[:length] if is_timed]
-    yield from sentences.ranked("slowest span", slowest, "slowest")
+        yield from unless_rival([_bottleneck(traces)], [traces.bottleneck[0].span.service])
+    slowest = traces.slowest[:length] if is_timed else []
+    ranking = sentences.ranked("slowest span", [*map(sentences.timed, slowest)], "slowest")
+    yield from unless_rival(ranking, (span.service for span in slowest))
     if is_surveyed:
-        yield from _whole(traces, 1 if is_brief else length // 2)
+        yield from unless_rival(_whole(traces, 1 if is_brief else length // 2), everyone)
         yield from _work(traces, length)
+        yield from unless_rival(_frequent_names(traces, length), everyone)
         yield from _problems(traces.survey, length - 1)
     if runs:
         yield from run_facts.summary_facts(runs, min(length, 3) if is_brief else length // 2)
@@ -137,6 +151,9 @@ def _work(traces: Overview, length: int) -> Iterator[Sentence]:
         text = " ".join(f"Number of {each.value} spans: {each.spans:,}." for each in kinds)
         yield Sentence(text, tuple(f"{each.value} spans" for each in kinds))
     yield from models(traces.survey, length)
+
+
+def _frequent_names(traces: Overview, length: int) -> Iterator[Sentence]:
     frequent = traces.groups("name")[: min(length, 3)]
     if names := [(each.value, each.spans) for each in frequent if each.spans > 1]:
         text = f"Most frequent span names: {sentences.tally(names, len(names))}."

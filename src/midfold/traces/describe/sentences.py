@@ -24,6 +24,7 @@ _PLACES = (
 class Sentence:
     text: str
     topics: tuple[str, ...] = ()  # A question that has every word of one of these asks for it.
+    is_aside: bool = False  # A briefing leaves it out, until a question asks for it.
 
 
 def named(span: Span | Outline) -> str:

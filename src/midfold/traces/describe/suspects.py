@@ -27,7 +27,7 @@ def suspect_facts(diagnosis: Diagnosis | None, length: int) -> Iterator[Sentence
     if not diagnosis.suspects:
         yield Sentence(sentences.NO_SUSPECT, _TOPICS)
     for place, suspect in enumerate(diagnosis.suspects[:length]):
-        name, evidence = sentences.name(suspect), _evidence(suspect, 1 if place else 2)
+        name, evidence = sentences.name(suspect), _evidence(suspect, 1 if place else length)
         if place:
             yield Sentence(f"A less likely suspect is {name}: {evidence}.")
         else:
