@@ -65,6 +65,6 @@ def idle_sandboxes():
 @pytest.fixture(autouse=True)
 def shared_sandbox(request, monkeypatch, idle_sandboxes):
     """A process for SQL takes most of a second to start, so only its own tests start new ones."""
-    if request.path.parent.name != "span_store":
+    if request.path.name != "test_embedded.py":
         shared = SimpleNamespace(run=idle_sandboxes.run, close=lambda: None)
         monkeypatch.setattr("midfold.traces.store.embedded.store.Sandbox", lambda: shared)

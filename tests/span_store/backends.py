@@ -49,7 +49,7 @@ SAMPLE = [
         input_tokens=30,
         output_tokens=4,
         input=QUESTION,
-        output="key sk-12345",
+        output="token=x12345",
         attributes=compact(
             {
                 "gen_ai.operation.name": "chat",
@@ -57,7 +57,7 @@ SAMPLE = [
                 "gen_ai.usage.input_tokens": "30",
                 "gen_ai.usage.output_tokens": "4",
                 "input.value": QUESTION,
-                "output.value": "key sk-12345",
+                "output.value": "token=x12345",
             }
         ),
     ),

@@ -134,8 +134,8 @@ class TestReading:
         assert sample.within([]).query("SELECT * FROM spans").rows == []
 
     def test_masks_lie_under_every_read(self, sample):
-        masked = sample.masked([(r"(sk-)\d+", r"\1***")]).within(["aa11"])
-        assert masked.find(limit=1)[0].output == "key sk-***"
+        masked = sample.masked().within(["aa11"])
+        assert masked.find(limit=1)[0].output == "token=[masked]"
         assert masked.find(Selection(text="12345")) == []
         assert masked.query("SELECT 1 FROM spans WHERE attributes LIKE '%12345%'").rows == []
 

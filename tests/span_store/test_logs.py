@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from midfold.masking import RULES
 from midfold.traces.log import LogRecord
 from midfold.traces.span import Span
 from midfold.traces.store import open_spans
@@ -72,7 +71,7 @@ def test_masks_cover_logs_and_the_messages_in_them(store):
     details = json.dumps({"note": secret})
     line = log("a", secret, attributes=details, resource=details)
     store.add([span("a"), line, event("gen_ai.user.message", {"content": secret})], source="one")
-    for reader, holds in ((store, True), (store.masked(RULES), False)):
+    for reader, holds in ((store, True), (store.masked(), False)):
         reads = list(reader.logs()), reader.find(), reader.query("SELECT * FROM logs")
         assert ["hunter2" in str(each) for each in reads] == [holds] * 3
         assert bool(reader.query("SELECT 1 FROM logs WHERE body LIKE '%hunter%'").rows) == holds

@@ -34,7 +34,7 @@ from midfold.analyst.subagents.team import PLAN, Ask, Team
 from midfold.analyst.tools import Tool, trace_tools
 from midfold.analyst.transcript import BriefingPart, CorrectionPart
 from midfold.errors import MidfoldError
-from midfold.masking import RULES, mask
+from midfold.masking import mask
 from midfold.models import OpenModel, explain_failure
 from midfold.models.masking import MaskingModel
 from midfold.models.watching import BrokenStream
@@ -96,14 +96,14 @@ class Analyst:
     @property
     def spans(self) -> SpanStore:
         """The spans that this conversation is about, as its model may see them."""
-        return self._unmasked.masked(RULES) if self.model.leaves_machine else self._unmasked
+        return self._unmasked.masked() if self.model.leaves_machine else self._unmasked
 
     @property
     def _baseline(self) -> SpanStore | None:
         if (trace_ids := self.conversation.baseline_ids) is None:
             return None
         spans = self.workspace.spans.within(trace_ids)
-        return spans.masked(RULES) if self.model.leaves_machine else spans
+        return spans.masked() if self.model.leaves_machine else spans
 
     @property
     def _unmasked(self) -> SpanStore:

@@ -8,7 +8,6 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from midfold.analyst.tools import Tool, ToolResult, trace_tools
-from midfold.masking import RULES
 from midfold.memory import Memory
 from midfold.server.mcp_memory import REMEMBER, memory_tools
 from midfold.text.tokens import estimate
@@ -29,7 +28,7 @@ INSTRUCTIONS = (
 
 def mcp_server(store: SpanStore, memory: Memory, max_tokens: int) -> Server[Any]:
     """Credentials are masked, since a client's model is most likely a hosted one."""
-    store = store.masked(RULES)
+    store = store.masked()
     toolboxes = [_toolbox(store, memory, int(max_tokens * share)) for share in SHARES]
 
     async def list_tools(context: object, request: object) -> types.ListToolsResult:

@@ -8,7 +8,6 @@ from midfold.analyst.subagents.items import ItemSelection
 from midfold.analyst.subagents.questions import Question
 from midfold.analyst.subagents.reader import Reader, reader_for
 from midfold.errors import MidfoldError
-from midfold.masking import RULES
 from midfold.models import OpenModel, explain_failure
 from midfold.text.lines import clip_middle, one_line, take
 from midfold.traces.store.base import Annotation
@@ -35,7 +34,7 @@ class Discovery:
         self._label = f"{name}:categories"
         self._instruction = f"{instruction}\nRead: {selection.part} of each {selection.unit}."
         self._selection = selection
-        self._store = store.masked(RULES) if model.leaves_machine else store
+        self._store = store.masked() if model.leaves_machine else store
         self.reader: Reader = reader_for(model, Question(instruction))
 
     def stored(self) -> tuple[str, ...]:

@@ -20,7 +20,6 @@ from midfold.analyst.subagents.questions import YES, Question
 from midfold.analyst.subagents.reader import reader_for
 from midfold.context.shrink import shrink
 from midfold.errors import MidfoldError
-from midfold.masking import RULES
 from midfold.models import OpenModel, explain_failure
 from midfold.text.tokens import estimate
 from midfold.traces.store.base import Annotation
@@ -53,7 +52,7 @@ class Labelling:
         check_name(name)
         self.name, self.selection, self.is_search = name, selection, is_search
         self.reader = reader = reader_for(model, question)
-        self._store = store.masked(RULES) if model.leaves_machine else store
+        self._store = store.masked() if model.leaves_machine else store
         asked = name if is_search else question
         self._instruction = f"{asked}\nRead: {selection.part} of each {selection.unit}."
         selected = selection.items(self._store)

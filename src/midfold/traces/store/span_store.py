@@ -106,21 +106,22 @@ class SpanStore(ABC):
         """The same store, with every read, SQL too, limited to these traces."""
         return self._reading_with(self._sql.within(trace_ids))
 
-    def masked(self, rules: Sequence[tuple[str, str]]) -> Self:
-        """The same store, with every read of stored text, in SQL too, passed through `rules`.
-
-        A rule is an RE2 pattern and its replacement, in which a backslash and a digit is a group.
-        """
-        return self._reading_with(self._sql.masked(rules))
+    def masked(self) -> Self:
+        """The same store, with the credentials masked in every read of its text, SQL too."""
+        return self._reading_with(replace(self._sql, is_masked=True))
 
     def _reading_with(self, statements: Statements) -> Self:
         view = copy.copy(self)
         view._sql = statements
         return view
 
+    def _probe(self, statement: str) -> list[tuple[Any, ...]]:
+        """A short result that decides how to write another statement. A backend may cache it."""
+        return list(self._rows(statement))
+
     def _priced(self, selection: Selection = EVERY_SPAN) -> Statements:
         """For a statement that reads the selected spans' usage."""
-        models = dict(self._rows(self._sql.models(selection)))
+        models = dict(self._probe(self._sql.models(selection)))
         priced, is_tangled = tuple(sorted(filter(None, models))), any(models.values())
         return replace(self._sql, is_plain=not models, is_tangled=is_tangled, priced=priced)
 
@@ -130,16 +131,16 @@ class SpanStore(ABC):
             selection.kind or selection.model or by in ("kind", "model")
         ):
             return self._sql
-        return replace(self._sql, is_plain=not list(self._rows(self._sql.relabelled(selection))))
+        return replace(self._sql, is_plain=not self._probe(self._sql.relabelled(selection)))
 
     def _for_query(self, sql: str) -> Statements:
         """Counting takes time, so a query that reads nothing that it changes goes without."""
         return self._priced() if may_read_usage(sql) else replace(self._sql, is_plain=True)
 
     def _masked_rows(self, statement: str, columns: Sequence[str]) -> Iterator[Sequence[Any]]:
-        """Masked here, since an engine compiles the rules again for each column of each query."""
+        """Masked here, since ClickHouse compiles the rules again for each column of each query."""
         places = [at for at, name in enumerate(columns) if name in _MASKED]
-        masked = lru_cache(maxsize=256)(partial(mask, rules=self._sql.masks))
+        masked = lru_cache(maxsize=256)(mask)
 
         def masked_row(row: Sequence[Any]) -> list[Any]:
             values = list(row)
@@ -148,7 +149,7 @@ class SpanStore(ABC):
             return values
 
         rows = self._rows(statement)
-        return map(masked_row, rows) if self._sql.masks else rows
+        return map(masked_row, rows) if self._sql.is_masked else rows
 
     def add(self, items: Iterable[Span | LogRecord], *, source: str) -> Added:
         """Store spans and logs durably, in bounded memory, dropping exact repeats.

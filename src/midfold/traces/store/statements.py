@@ -51,7 +51,7 @@ class Statements(ABC):
     inlined: ClassVar[str] = ""  # what keeps a WITH clause from being computed whole
 
     scope: frozenset[str] | None = None
-    masks: tuple[tuple[str, str], ...] = ()
+    is_masked: bool = False
     is_plain: bool = False  # counting would change nothing that the statement reads
     is_tangled: bool = True  # a span may repeat another's usage
     priced: tuple[str, ...] = ()  # the models whose calls get a list price
@@ -67,6 +67,10 @@ class Statements(ABC):
     @abstractmethod
     def replaced(self, expression: str, pattern: str, replacement: str) -> str:
         """`expression` with every match of a regular expression replaced."""
+
+    @abstractmethod
+    def masked(self, text: str) -> str:
+        """`text` with its credentials masked."""
 
     @abstractmethod
     def attribute(self, attributes: str, key: str) -> str:
@@ -91,12 +95,9 @@ class Statements(ABC):
         scope = frozenset(map(valid_text, trace_ids))
         return replace(self, scope=scope if self.scope is None else scope & self.scope)
 
-    def masked(self, rules: Sequence[tuple[str, str]]) -> Self:
-        return replace(self, masks=(*self.masks, *rules))
-
     def with_masks(self, rows: str, columns: Sequence[str]) -> str:
         masked = ", ".join(f"{self._masked(column)} AS {column}" for column in columns)
-        return f"SELECT * REPLACE ({masked}) FROM ({rows})" if self.masks else rows
+        return f"SELECT * REPLACE ({masked}) FROM ({rows})" if self.is_masked else rows
 
     def where(self, selection: Selection = EVERY_SPAN) -> str:
         return " AND ".join(self._conditions(selection)) or "true"
@@ -251,9 +252,7 @@ class Statements(ABC):
         return self.counted(selection) if selection.kind or selection.model else "stored"
 
     def _masked(self, expression: str) -> str:
-        for pattern, replacement in self.masks:
-            expression = self.replaced(expression, pattern, replacement)
-        return expression
+        return self.masked(expression) if self.is_masked else expression
 
     def _having(self, wanted: TraceFilter) -> str:
         bounds = (

@@ -10,6 +10,7 @@ import clickhouse_connect
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError, StreamFailureError
 
+from midfold.masking import RULES
 from midfold.store.database import StoreError
 from midfold.text.lines import one_line
 from midfold.traces.span import valid_text
@@ -51,6 +52,11 @@ class ClickHouseStatements(Statements):
         return (
             f"replaceRegexpAll({expression}, {literal('(?-s)' + pattern)}, {literal(replacement)})"
         )
+
+    def masked(self, text: str) -> str:
+        for pattern, replacement in RULES:
+            text = self.replaced(text, pattern, replacement)
+        return text
 
 
 def literal(value: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 import orjson
 
+from midfold.masking import mask
 from midfold.traces.span import valid_text
 from midfold.traces.store.statements import Statements
 
@@ -37,6 +38,9 @@ class DuckStatements(Statements):
 
     def replaced(self, expression: str, pattern: str, replacement: str) -> str:
         return f"regexp_replace({expression}, {literal(pattern)}, {literal(replacement)}, 'g')"
+
+    def masked(self, text: str) -> str:
+        return f"masked({text})"
 
     def attribute(self, attributes: str, key: str) -> str:
         pointer = "/" + key.replace("~", "~0").replace("/", "~1")
@@ -81,6 +85,11 @@ def connect(folder: Path | None = None, **settings: Any) -> Connection:
     return connection
 
 
+def define_masked(connection: Connection) -> None:
+    """As SQL, the rules would be compiled again for each column of each query."""
+    connection.create_function("masked", mask, ["VARCHAR"], "VARCHAR")
+
+
 def scan(files: Sequence[Path]) -> str:
     """A SELECT of every row in these segments."""
     listed = ", ".join(literal(_without_patterns(file)) for file in files)
@@ -118,6 +127,11 @@ def load(connection: Connection, columns: Sequence[str], rows: Sequence[Sequence
 def fetch(connection: Connection) -> Iterator[tuple[Any, ...]]:
     while rows := connection.fetchmany(512):
         yield from rows
+
+
+def fetch_all(connection: Connection, statement: str) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        return cursor.execute(statement).fetchall()
 
 
 def no_rows(columns: Sequence[str]) -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import duckdb
 
@@ -36,15 +36,22 @@ class EmbeddedStore(SpanStore):
         self._connection = engine.connect(self._folder)
         self._segments = Segments(self._folder / "segments", self._manifest)
         self._sandbox = Sandbox()
+        # A statement names its files, and they never change.
+        self._fetch_cached = lru_cache(maxsize=16)(partial(engine.fetch_all, self._connection))
         with self._explained("upgrade"):
             self._segments.upgrade()
+
+    def masked(self) -> Self:
+        with suppress(duckdb.NotImplementedException):  # It is defined already.
+            engine.define_masked(self._connection)
+        return super().masked()
 
     def annotate(self, annotations: Iterable[Annotation]) -> None:
         self._manifest.annotate(list(map(valid_annotation, annotations)))
 
     def annotations(self, name: str | None = None) -> list[Annotation]:
         found, scope = self._manifest.annotations(name and valid_text(name)), self._sql.scope
-        masked = partial(mask, rules=self._sql.masks)
+        masked = mask if self._sql.is_masked else str
         return [
             label._replace(value=masked(label.value), instruction=masked(label.instruction))
             for label in found
@@ -94,6 +101,13 @@ class EmbeddedStore(SpanStore):
         with self._explained("read"), self._connection.cursor() as cursor:
             self._on_current_files(start)
             yield from engine.fetch(cursor)
+
+    def _probe(self, statement: str) -> list[tuple[Any, ...]]:
+        def fetch(files: list[Path]) -> list[tuple[Any, ...]]:
+            return self._fetch_cached(f"{layout.with_tables(self._sql, files)} {statement}")
+
+        with self._explained("read"):
+            return self._on_current_files(fetch)
 
     def _insert(self, table: StoredTable, batch: list[AnyRow]) -> list[AnyRow]:
         with self._explained("write to"):

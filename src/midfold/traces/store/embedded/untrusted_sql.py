@@ -49,6 +49,8 @@ def run_untrusted(query: UntrustedQuery) -> Table:
         threads=min(os.cpu_count() or 1, MAX_THREADS),
     ) as duck:
         _check(_parse(duck, query.sql))
+        if statements.is_masked:
+            engine.define_masked(duck)
         tables = layout.with_tables(statements, query.files)
         labels = engine.load(duck, Annotation._fields, query.annotations)
         duck.execute(
