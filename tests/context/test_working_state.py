@@ -170,3 +170,79 @@ def test_a_command_that_succeeds_with_more_flags_is_no_longer_a_failure():
     assert "reported a failure" in engine_text([*history, *busy()])
     again = call("sh", "done", run="git push --set-upstream origin main")
     assert "reported a failure" not in engine_text([*history, *again, *busy()])
+
+
+def after_command(command, result=""):
+    start = [user("Speed up the cart."), *READS["plain"], *EDITS["pair"]]
+    return engine_text([*start, *call("sh", result, run=command), *busy()])
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        (f"mv {FILE} src/shop/basket.py", "src/shop/basket.py"),
+        (f"git mv '{FILE}' lib/", "lib/cart.py"),
+        ("cd src && mv shop store 2>&1 | tail", "src/store/cart.py"),
+        ("mkdir -p lib; mv src/shop/*.py lib", "lib/cart.py"),
+    ],
+)
+def test_a_moved_file_keeps_its_text_under_its_new_path(command, path):
+    text = after_command(command)
+    assert f"{path}, from m2, updated up to m3:\n```\n{TEXT.replace(OLD, NEW)}" in text
+    assert f"Changed files:\n {path} m5" in text
+    assert (", was cart.py" in text) == path.endswith("basket.py")
+
+
+@pytest.mark.parametrize("command", [f"rm -f {FILE}", "rm -rf src/shop", "git rm src/shop/c*.py"])
+def test_a_deleted_file_has_no_text(command):
+    text = after_command(command)
+    assert f" {FILE} m5, deleted" in text
+    assert "total_3 = " not in text
+
+
+@pytest.mark.parametrize(
+    ("command", "result"),
+    [
+        (f"sed -i 's/rows/lines/g' {FILE}", ""),
+        ('for f in cart; do perl -pi -e "s/a;b/c/" src/shop/$f.py; done', ""),
+        ("git checkout .", ""),
+        (f"mv {FILE} /etc/cart.py", "Exit code 1\nmv: Permission denied"),
+    ],
+)
+def test_text_that_a_command_may_have_changed_says_so(command, result):
+    assert f"{FILE}, from m2, updated up to m3; m5 may have" in after_command(command, result)
+
+
+@pytest.mark.parametrize(
+    "command", [f"sed -n 1,2p {FILE}", f"echo 'rm {FILE}'", f"git rm --cached {FILE}", "rm a/b.py"]
+)
+def test_a_command_that_leaves_a_file_alone_changes_nothing_of_it(command):
+    assert f"{FILE}, from m2, updated up to m3:\n" in after_command(command)
+
+
+def test_a_read_after_a_command_settles_the_text():
+    changed = call("sh", "", run=f"sed -i s/a/b/ {FILE}")
+    history = [user("Speed up the cart."), *READS["plain"], *changed, *READS["numbered"], *busy()]
+    assert f"{FILE}, from m6:\n" in engine_text(history)
+
+
+def test_a_command_that_was_run_often_outlasts_newer_ones():
+    check = call("sh", "ok", run="tox -e cart --parallel")
+    history = [user("Speed up the cart."), *READS["plain"], *check, *EDITS["pair"], *check]
+    assert "Other calls:\n sh(tox -e cart --parallel)\n" in engine_text([*history, *busy()])
+
+
+def test_commented_code_that_the_user_names_is_not_the_task():
+    words = "keep track of whether this is the first message that a user has sent to us today"
+    code = "\n".join(f"\t// {words}\n\tlet seen{n} = false;" for n in range(5))
+    history = [user("Tidy app/view.ts."), *call("open", code, where="app/view.ts"), *busy()]
+    assert code in engine_text(history)
+    assert "Fetched for the task" not in engine_text(history)
+
+
+def test_escapes_and_base64_are_no_names():
+    dump = call("sh", r'"say\nMaybe sign bm9sTX7OCthcSIwINhysua by retry_limit"', run="cat a b")
+    text = engine_text([user("Speed up the cart."), *READS["plain"], *dump, *busy()])
+    names = text.partition("Other names seen")[2].split()
+    assert "retry_limit" in names
+    assert not {"nMaybe", "bm9sTX7OCthcSIwINhysua"} & set(names)

@@ -25,6 +25,7 @@ CHANGES_SHARE = 0.25
 TASK_SHARE = 0.15
 PLAN_SHARE = 0.06
 FAILURES_SHARE = 0.05
+CALLS_SHARE = 0.05
 # Of what is then left, when there are files in hand. Their text takes the rest.
 AUCTION_SHARE = 0.1
 NAMES_SHARE = 0.08
@@ -55,6 +56,9 @@ class DefaultPolicy:
         bids = offers(rest, self.weights, files.positions | {line.position for line in state})
         if not files.recent:
             return replace(Auction(rest, bids, words.lines).run(), state=state)
+        others = [a for a in actions if not (a.shell_changes or a.call_position in files.positions)]
+        calls = progress.call_lines(others, rest.shown, room(CALLS_SHARE, *state), count)
+        state, rest = state + calls, _after(rest, calls)
         # Beside code, stray lines of old commands are noise. Records of data still count.
         bids = [bid for bid in bids if bid.record.result is not None and not bid.record.quote]
         auction = Auction(replace(rest, room=int(AUCTION_SHARE * rest.room)), bids, words.lines)

@@ -1,7 +1,7 @@
 """Reads tool calls as actions on files, by the shape of their arguments and never by name."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from midfold.context.core.failures import reports_failure
 from midfold.context.core.log import LogEntry, Step
 from midfold.context.core.parsing import parse_json, without_colours
+from midfold.context.policies.state.shell import ShellChange, here_documents, shell_changes
 from midfold.formats.message import Call, Result
 
 MAX_PATH = 300
@@ -21,9 +22,7 @@ _PATH = re.compile(
 )
 _PATH_IN_TEXT = re.compile(r"(?<![\w./*-])[\w./~@-]{1,300}\.[a-z]\w{0,7}(?![\w/(])")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\* \w+ File: |\+\+\+ (?:b/)?)(\S+)$", re.MULTILINE)
-_HERE_DOCUMENT = re.compile(r"^(.*<<-? ?['\"]?(\w+).*)\n((?s:.*?))\n\2$", re.MULTILINE)
-_REDIRECTION = re.compile(r"(?<!\d)(>>?) ?['\"]?([\w./~@-]+)")
-_NUMBERED = re.compile(r" *(\d{1,7})(?:[→\t]|[:|] ?|$)")
+_NUMBERED = re.compile(r"^ *(\d{1,7})(?:[→\t]|[:|] ?|$)")
 
 
 class FileChange(NamedTuple):
@@ -68,6 +67,17 @@ class Action:
         }
 
     @cached_property
+    def command(self) -> str | None:
+        """Its first text of several words, if it names no file."""
+        return None if self.path else next((t for t in self.texts.values() if " " in t), None)
+
+    @cached_property
+    def shell_changes(self) -> list[ShellChange]:
+        """A command that failed may have done any part of its work."""
+        changes = list(shell_changes(self.command or ""))
+        return [c._replace(verb="edited") if self.has_failed else c for c in changes]
+
+    @cached_property
     def output(self) -> str:
         """The result, without a wrapper of JSON around its one long text."""
         value = parse_json(self.result.text)
@@ -82,10 +92,16 @@ class Action:
         return self.result.is_error or reports_failure(output)
 
     @cached_property
+    def is_indented(self) -> bool:
+        """As code is: over a third of the lines that it returned."""
+        lines = [_NUMBERED.sub("", line) for line in self.output.split("\n")]
+        return 3 * sum(line.startswith((" ", "\t")) for line in lines) > len(lines)
+
+    @cached_property
     def reading(self) -> FileRead | None:
         """The lines of a file that it returned, if it is no change."""
         lines = self.output.split("\n")
-        path = self.path or self._printed_path(lines)
+        path = self.path or self._printed_path()
         if not path or len(lines) < (MIN_LINES if self.texts else 2) or self.has_failed:
             return None
         is_whole = bool(self.path) and not self._has_number
@@ -114,14 +130,14 @@ class Action:
         """Such as the line to start at."""
         return any(type(v) is int or _is_list_of(int, v) for v in self.arguments.values())
 
-    def _printed_path(self, lines: Sequence[str]) -> str | None:
+    def _printed_path(self) -> str | None:
         """The file of a command such as `cat`, whose output is indented and does not name it."""
         paths = set(_PATH_IN_TEXT.findall(next(iter(self.texts.values()), "")[: 2 * MAX_PATH]))
         if len(paths) != 1:
             return None
         path: str = paths.pop()
-        is_indented = 3 * sum(line.startswith((" ", "\t")) for line in lines) > len(lines)
-        return path if is_indented and "/" in path and file_name(path) not in self.output else None
+        is_printed = "/" in path and file_name(path) not in self.output and self.is_indented
+        return path if is_printed else None
 
 
 _ACTIONS: WeakKeyDictionary[Step, list[Action]] = WeakKeyDictionary()
@@ -165,9 +181,8 @@ def _written_in(text: str) -> Iterator[FileChange]:
                 for sign in "-+"
             )
             yield FileChange(path, old, new)
-    for command, _, body in _HERE_DOCUMENT.findall(text) if "<<" in text and not parts else ():
-        if target := _REDIRECTION.search(command):
-            yield FileChange(target[2], "" if target[1] == ">>" else None, body)
+    for path, is_appended, body in () if parts else here_documents(text):
+        yield FileChange(path, "" if is_appended else None, body)
 
 
 def _is_revision(old: str, new: str) -> bool:

@@ -30,9 +30,9 @@ MIN_CHANCE = 0.01  # below this, a few lines of an old file are only noise
 FRAME_TOKENS = 12
 
 _NAME = re.compile(
-    r"(?<![\w-])(?:[\w-]{2,60}\.[a-z]{1,4}\b|\w{0,40}(?:[^\W_]_|[a-z][A-Z])\w{1,60})"
+    r"(?<![\w\\-])(?:[\w-]{2,60}\.[a-z]{1,4}\b|\w{0,40}(?:[^\W_]_|[a-z][A-Z])\w{1,60})"
 )
-_RANDOM = re.compile(r"(?:\d[A-Za-z]{1,6}){2}\d|^\d")  # base64, a hash or half a colour code
+_RANDOM = re.compile(r"(?:[A-Za-z]\d+[A-Za-z].*){2}|^\d")  # base64, a hash or half a colour code
 _NAMES: WeakKeyDictionary[Step, tuple[set[str], set[str]]] = WeakKeyDictionary()
 
 
@@ -92,6 +92,8 @@ def _block(file: File, chunks: Collection[int]) -> NoteLine:
     )
     first, last = file.sources[0], file.sources[-1]
     source = f"m{first}" if first == last else f"m{first}, updated up to m{last}"
+    if file.edited_by > first:
+        source += f"; m{file.edited_by} may have changed it"
     return NoteLine(f"{indented(file.path)}, from {source}:\n{fenced(texts)}", last)
 
 

@@ -12,7 +12,7 @@ from midfold.context.core.log import LogEntry, Step
 from midfold.context.core.notes import NoteLine, indented
 from midfold.context.core.parsing import parse_json
 from midfold.context.core.records import show_call
-from midfold.context.policies.state.actions import Action
+from midfold.context.policies.state.actions import Action, file_name
 from midfold.context.policies.state.files import MAX_REPLAYED, File
 from midfold.context.shrink import shrink
 from midfold.formats.content import as_json
@@ -25,6 +25,8 @@ MAX_FETCH = 200  # characters in the arguments of a call that only fetches
 OPENING_ACTIONS = 3
 MIN_PLAN_ITEMS = 3
 MAX_FAILURES = 8
+MAX_CALLS = 12
+MAX_CALL = 160  # characters. A longer one is seldom made again
 RECENT_ACTIONS = 150
 
 # Something that a request names and a call can fetch: T-88, spotter-gqc, docs/plan.md, #4411.
@@ -55,7 +57,7 @@ def _fetches(action: Action, named: set[str]) -> bool:
     if len(action.call.arguments) > MAX_FETCH or not named:
         return False
     if action.path and any(action.path.endswith(name) for name in named if "." in name):
-        return _is_prose(action)
+        return not action.is_indented and _is_prose(action)
     words = [w for value in action.arguments.values() for w in str(value).split()]
     asked = [name for name in named if any(w.lstrip("#").startswith(name) for w in words)]
     return any(name in action.output[:200] for name in asked) and _is_prose(action)
@@ -126,17 +128,34 @@ def _quoted(label: str, text: str, entry: LogEntry, room: int, count: Count) -> 
 
 def change_lines(files: Sequence[File], room: int, count: Count) -> list[NoteLine]:
     """Each file that was changed, the newest first."""
-    changed = [file for file in files if file.changes]
-    changed.sort(key=lambda file: -file.changes[-1].call_position)
+    changed = sorted((f for f in files if f.changed_at), key=lambda file: -file.changed_at)
     folders = [file.path for file in changed if file.path.startswith("/")]
     root = posixpath.commonpath(map(posixpath.dirname, folders)) + "/" if len(folders) > 2 else "/"
     heading = f"Changed files, under {indented(root)}:" if len(root) > 2 else "Changed files:"
-    rows = [
-        f" {one_line(file.path.removeprefix(root) if len(root) > 2 else file.path, 300)} "
-        f"m{file.changes[-1].call_position}"
-        for file in changed
-    ]
+    rows = [_change_row(file, root if len(root) > 2 else "") for file in changed]
     return _listed(heading, rows, room, count)
+
+
+def _change_row(file: File, root: str) -> str:
+    row = f" {one_line(file.path.removeprefix(root), 300)} m{file.changed_at}"
+    if file.old_path and (old_name := file_name(file.old_path)) != file_name(file.path):
+        row += f", was {one_line(old_name, 300)}"
+    return f"{row}, deleted" if file.is_deleted else row
+
+
+def call_lines(actions: Sequence[Action], shown: str, room: int, count: Count) -> list[NoteLine]:
+    """What the agent has read, searched and run: the most used first, then the newest."""
+    uses = Counter(
+        (action.call.name, tuple(filter(None, [*action.texts.values(), action.path])))
+        for action in reversed(actions[-MAX_REPLAYED:])
+    )
+    rows = [
+        f" {one_line(name, 64)}({indented(text)})"
+        for (name, values), _ in uses.most_common()
+        if len(text := ", ".join(values)) <= MAX_CALL and "\n" not in text
+        if not all(value in shown for value in values)
+    ]
+    return _listed("Other calls:", rows, room, count, MAX_CALLS)
 
 
 def failure_lines(actions: Sequence[Action], room: int, count: Count) -> list[NoteLine]:
@@ -161,8 +180,7 @@ def failure_lines(actions: Sequence[Action], room: int, count: Count) -> list[No
 
 def _attempt(action: Action) -> tuple[str, str]:
     """What makes two calls the same try: their file, their command, or else all arguments."""
-    command = next((text for text in action.texts.values() if " " in text), None)
-    return action.call.name, action.path or command or action.call.arguments
+    return action.call.name, action.path or action.command or action.call.arguments
 
 
 def _words(command: str) -> set[str]:
@@ -182,7 +200,9 @@ def _cause(output: str) -> str:
     )
 
 
-def _listed(heading: str, rows: Sequence[str], room: int, count: Count) -> list[NoteLine]:
-    shown = take(rows, room - cost([heading, f" [{len(rows)} more]"], count), count)
+def _listed(
+    heading: str, rows: Sequence[str], room: int, count: Count, limit: int | None = None
+) -> list[NoteLine]:
+    shown = take(rows[:limit], room - cost([heading, f" [{len(rows)} more]"], count), count)
     more = [f" [{len(rows) - len(shown)} more]"] * (len(shown) < len(rows))
     return [NoteLine("\n".join([heading, *shown, *more]))] if shown else []
