@@ -9,8 +9,8 @@ from midfold.cli.main import app
 from midfold.traces import describe, synthetic
 from midfold.traces.analysis import Survey, scan
 from midfold.traces.analysis.changes import sentences
+from midfold.traces.analysis.changes.choice import Choice, choose
 from midfold.traces.analysis.changes.diagnosis import diagnose
-from midfold.traces.analysis.changes.scope import Choice, choose
 from midfold.traces.analysis.changes.service_map import service_map
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import QueryError

@@ -25,8 +25,8 @@ from midfold.analyst.checking import Checker
 from midfold.analyst.conversations import Conversations
 from midfold.analyst.events import Briefed, Listener, Rejected
 from midfold.analyst.limits import StepLimiter, TurnLimits
-from midfold.analyst.recording import Recording
 from midfold.analyst.remembering import ConversationMemory
+from midfold.analyst.running_turn import RunningTurn
 from midfold.analyst.small_model import SmallModel
 from midfold.analyst.subagents.recall import SubagentRecall
 from midfold.analyst.subagents.specialists import Specialists
@@ -122,7 +122,7 @@ class Analyst:
         if not question:
             raise MidfoldError("The question is empty.")
         self.conversation = self.conversations.get(self.name)
-        with Recording(self.conversations, self.name, question, on_event) as turn:
+        with RunningTurn(self.conversations, self.name, question, on_event) as turn:
             briefings = await asyncio.to_thread(self._brief, turn, open_trace)
             for briefing in briefings:
                 turn.emit(Briefed(briefing.about, briefing.text, briefing.counts))
@@ -132,7 +132,7 @@ class Analyst:
         await asyncio.to_thread(self._remember, turn, answer)
         return answer
 
-    def _brief(self, turn: Recording, open_trace: str | None) -> list[Briefing]:
+    def _brief(self, turn: RunningTurn, open_trace: str | None) -> list[Briefing]:
         """The summary comes once, and again when the traces change. A lookup comes as needed."""
         summary = Summary(self.spans, self._baseline)
         if self._summary and self._summary.totals == summary.totals:
@@ -152,7 +152,7 @@ class Analyst:
             briefings.append(on_screen(self.spans, open_trace))
         return [briefing for briefing in briefings if briefing.lines]
 
-    async def _answer(self, turn: Recording, stream: bool) -> Answer:
+    async def _answer(self, turn: RunningTurn, stream: bool) -> Answer:
         """An answer that fails its check goes back to the model once."""
         seconds = self.limits.seconds
         deadline = seconds and asyncio.get_running_loop().time() + seconds
@@ -170,7 +170,7 @@ class Analyst:
         return answer
 
     async def _attempt(
-        self, agent: Agent[None, str], turn: Recording, stream: bool, deadline: float | None
+        self, agent: Agent[None, str], turn: RunningTurn, stream: bool, deadline: float | None
     ) -> Answer:
         try:
             async with asyncio.timeout_at(deadline):
@@ -188,7 +188,7 @@ class Analyst:
         return answer.ended_by(reply.response.finish_reason)
 
     async def _reply(
-        self, agent: Agent[None, str], turn: Recording, stream: bool
+        self, agent: Agent[None, str], turn: RunningTurn, stream: bool
     ) -> AgentRunResult[str]:
         """Ask the model and run the tools that it calls, until it replies with text."""
         async with agent.iter(
@@ -212,20 +212,20 @@ class Analyst:
         assert run.result
         return run.result
 
-    def _check(self, turn: Recording, text: str) -> Answer:
+    def _check(self, turn: RunningTurn, text: str) -> Answer:
         evidence = [*transcript.computed(turn.history + turn.messages), *turn.notes]
         if not self.conversation.parent:  # A subagent's task is a model's, and proves nothing.
             evidence += [each.question for each in turn.earlier] + [turn.question]
         checker = Checker(self._unmasked, self.workspace.spans)
         return checker.check(text, without_doubted("\n".join(evidence)))
 
-    def _remember(self, turn: Recording, answer: Answer) -> None:
+    def _remember(self, turn: RunningTurn, answer: Answer) -> None:
         if self._remembering and self._summary:
             messages = turn.history + transcript.without_drafts(turn.messages)
             self._remembering.memory.index(self.name, chat_messages(messages))
             self._remembering.keep_finding(turn.question, answer, self._summary.problems)
 
-    def _agent(self, turn: Recording) -> Agent[None, str]:
+    def _agent(self, turn: RunningTurn) -> Agent[None, str]:
         def on_view(view: View) -> None:
             self.view = view
             turn.saw(view)
@@ -254,7 +254,7 @@ class Analyst:
             retries={"tools": self.limits.steps + 1},
         )
 
-    def _tools(self, turn: Recording) -> list[Tool]:
+    def _tools(self, turn: RunningTurn) -> list[Tool]:
         spans, size = self.spans, self.result_tokens
         is_brief = self.model.profile.is_guided or self.model.window < 4 * ROOMY_WINDOW
         tools = trace_tools(spans, size, prompts.DELEGATE_HINT, self._baseline, is_brief)

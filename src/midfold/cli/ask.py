@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from midfold.analyst.answer import Answer
-from midfold.cli import conversation, scope
+from midfold.cli import choice, conversation
 from midfold.cli.display import resume_hint, take_turn
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, print_json
@@ -19,11 +19,11 @@ app = new_app()
 def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION")],
     paths: conversation.Paths = None,
-    baseline: scope.Baseline = None,
-    where: scope.Where = None,
-    baseline_where: scope.BaselineWhere = None,
-    since: scope.Since = None,
-    until: scope.Until = None,
+    baseline: choice.Baseline = None,
+    where: choice.Where = None,
+    baseline_where: choice.BaselineWhere = None,
+    since: choice.Since = None,
+    until: choice.Until = None,
     session: conversation.SessionOption = None,
     model: conversation.ModelOption = None,
     base_url: conversation.BaseUrlOption = None,
@@ -39,7 +39,7 @@ def ask(
     """
     if not question.strip():
         raise typer.BadParameter("It is empty.", param_hint="QUESTION")
-    asked = scope.Scope(paths, baseline, where, baseline_where, since, until)
+    asked = choice.TraceOptions(paths, baseline, where, baseline_where, since, until)
     with conversation.open_analyst(asked, session, model, base_url, window, no_memory) as analyst:
         try:
             answer = asyncio.run(take_turn(analyst, question, quiet_answer=as_json))

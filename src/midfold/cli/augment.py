@@ -66,7 +66,7 @@ def augment(
     from midfold.analyst.subagents import export as exporting
     from midfold.analyst.subagents.discovery import Discovery
     from midfold.analyst.subagents.items import ItemSelection
-    from midfold.analyst.subagents.labelling import Labelling, NameTaken, check_name
+    from midfold.analyst.subagents.labelling import Labelling, NameTaken, check_label_name
     from midfold.analyst.subagents.questions import Question, split_choices
     from midfold.models import open_model
     from midfold.traces.store import open_spans
@@ -85,7 +85,7 @@ def augment(
     with open_spans() as spans:
         if instruction is not None:
             try:
-                check_name(name)
+                check_label_name(name)
                 question = Question(instruction, split_choices(choices), score, variations)
             except MidfoldError as error:
                 raise typer.BadParameter(str(error)) from None

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from midfold.cli import conversation, scope
+from midfold.cli import choice, conversation
 from midfold.cli.display import resume_hint, take_turn
 from midfold.cli.main import new_app
 from midfold.cli.output import err, out, printable, warn
@@ -34,11 +34,11 @@ app = new_app()
 @app.command()
 def chat(
     paths: conversation.Paths = None,
-    baseline: scope.Baseline = None,
-    where: scope.Where = None,
-    baseline_where: scope.BaselineWhere = None,
-    since: scope.Since = None,
-    until: scope.Until = None,
+    baseline: choice.Baseline = None,
+    where: choice.Where = None,
+    baseline_where: choice.BaselineWhere = None,
+    since: choice.Since = None,
+    until: choice.Until = None,
     session: conversation.SessionOption = None,
     model: conversation.ModelOption = None,
     base_url: conversation.BaseUrlOption = None,
@@ -48,7 +48,7 @@ def chat(
     """Hold a conversation about traces. It is saved as it goes, and --session resumes it."""
     if "-" in (*(paths or ()), *(baseline or ())):
         raise typer.BadParameter("stdin is for questions. Run `midfold import -` first.")
-    asked = scope.Scope(paths, baseline, where, baseline_where, since, until)
+    asked = choice.TraceOptions(paths, baseline, where, baseline_where, since, until)
     with conversation.open_analyst(asked, session, model, base_url, window, no_memory) as analyst:
         _greet(analyst)
         try:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from midfold import home
+from midfold.cli.choice import TraceOptions
 from midfold.cli.output import err, warn
-from midfold.cli.scope import Scope
 
 if TYPE_CHECKING:
     from midfold.analyst.analyst import Analyst
@@ -55,7 +55,7 @@ NoMemoryFlag = Annotated[
 
 @contextmanager
 def open_analyst(
-    scope: Scope,
+    options: TraceOptions,
     session: str | None,
     model: str | None,
     base_url: str | None,
@@ -68,18 +68,18 @@ def open_analyst(
     from midfold.memory.settings import open_memory
     from midfold.models import open_model
     from midfold.store import open_database
-    from midfold.traces.analysis.changes.scope import Groups, choose_again
+    from midfold.traces.analysis.changes.choice import Groups, choose_again
     from midfold.traces.store import open_spans
 
     with ExitStack() as stack:
         spans = stack.enter_context(open_spans())
         database = stack.enter_context(closing(open_database(home.store_location())))
-        choice = scope.imported(spans)
+        choice = options.imported(spans)
         if not spans.totals().spans:
             warn("No traces are stored yet. Name a trace file, or run `midfold import PATH`.")
         conversations = Conversations(database)
         conversation = conversations.open(session, choice.trace_ids, remembers=not no_memory)
-        if not scope.only_adds_traces:
+        if not options.only_adds_traces:
             earlier = Groups(*map(_as_set, (conversation.trace_ids, conversation.baseline_ids)))
             groups = choose_again(spans, choice, earlier)
             conversations.regroup(conversation.name, groups.trace_ids, groups.baseline_ids)

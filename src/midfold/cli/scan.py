@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from midfold.cli import runs_report, scan_report, scope
+from midfold.cli import choice, runs_report, scan_report
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, print_json, warn
 from midfold.memory.settings import open_memory
 from midfold.traces.analysis import Finding, Survey
 from midfold.traces.analysis.changes import sentences
+from midfold.traces.analysis.changes.choice import choose
 from midfold.traces.analysis.changes.diagnosis import Diagnosis
-from midfold.traces.analysis.changes.scope import choose
 from midfold.traces.analysis.compare import Comparison, choose_and_compare, slow_against_fast
 from midfold.traces.analysis.overview import MAX_SURVEYED_SPANS
 from midfold.traces.analysis.survey import MAX_SPANS, collector_paused
@@ -28,11 +28,11 @@ def scan(
         list[str] | None,
         typer.Argument(metavar="[PATH...]", help="Import these, and scan only their traces."),
     ] = None,
-    baseline: scope.Baseline = None,
-    where: scope.Where = None,
-    baseline_where: scope.BaselineWhere = None,
-    since: scope.Since = None,
-    until: scope.Until = None,
+    baseline: choice.Baseline = None,
+    where: choice.Where = None,
+    baseline_where: choice.BaselineWhere = None,
+    since: choice.Since = None,
+    until: choice.Until = None,
     compare: Annotated[
         list[str] | None,
         typer.Option(
@@ -51,7 +51,7 @@ def scan(
     if compare and len(compare) > 2:
         raise typer.BadParameter("Give one trace or two.", param_hint="--compare")
     with open_spans() as everything:
-        asked = scope.Scope(paths, baseline, where, baseline_where, since, until)
+        asked = choice.TraceOptions(paths, baseline, where, baseline_where, since, until)
         store, other = choose(everything, asked.imported(everything)).stores(everything)
         with collector_paused():
             if compare:

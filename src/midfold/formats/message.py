@@ -78,7 +78,7 @@ class Message:
         return sum(media.tokens for media in self.media)
 
     @property
-    def is_served(self) -> bool:
+    def has_server_work(self) -> bool:
         """Whether the server did work of its own for it: ran a tool, or compacted."""
         has_tools = self.calls != self.client_calls or self.results != self.client_results
         return has_tools or bool(self.state and self.state.kind == "compaction")

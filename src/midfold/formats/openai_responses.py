@@ -65,7 +65,7 @@ class OpenAIResponses:
             id = as_text(raw.get("call_id") or raw.get("id"))
             reader.results.append(Result(id, reader.text_of(_output_of(raw))))
             reader.add_caller(raw)
-        elif not reader.add_served({**raw, "type": kind}):
+        elif not reader.add_server_part({**raw, "type": kind}):
             rest = dict(raw)
             reader.sealed_tokens = encrypted_tokens(rest.pop("encrypted_content", None))
             reader.opaque, reader.state = as_json(rest), _state_of(raw, kind)
@@ -89,7 +89,7 @@ class OpenAIResponses:
             return _with_arguments(raw, kind, next(writer.arguments, None))
         if kind.removesuffix("_output") in STAND_INS:
             return {**raw, "output": _smaller_output(raw, kind, writer)}
-        return writer.served(raw) if "type" in raw else raw
+        return writer.server_part(raw) if "type" in raw else raw
 
     def mend(self, step: Sequence[Raw], linked: Collection[str] = ()) -> Mended:
         parted = parted_ids([self.read(raw) for raw in step], linked)

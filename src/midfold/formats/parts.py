@@ -51,7 +51,7 @@ class PartReader:
 
     def add_content(self, content: Any, role: Role) -> None:
         for part in parts_of(content):
-            if not (role == "assistant" and self.add_served(_unwrapped(part))):
+            if not (role == "assistant" and self.add_server_part(_unwrapped(part))):
                 self._add_plain(part, self.texts)
 
     def text_of(self, content: Any) -> str:
@@ -65,7 +65,7 @@ class PartReader:
         if caller := server_tools.caller_of(part):
             self.callers.append(caller)
 
-    def add_served(self, part: Part) -> bool:
+    def add_server_part(self, part: Part) -> bool:
         """Whether the part is the server's own work: a tool's call or result, or a compaction."""
         if part["type"] == "compaction":
             self._add_compaction(part)
@@ -147,7 +147,7 @@ class Writer:
         if role != "assistant":
             return [part]
         inner = _unwrapped(part)
-        new = self.served(inner)
+        new = self.server_part(inner)
         # Search results that were left out leave no room for words inside their block.
         is_unmarked = isinstance(found := inner.get("content"), list) and len(found) > len(
             new["content"]
@@ -155,7 +155,7 @@ class Writer:
         kept = new if inner is part else {**part, "value": new}
         return [kept, self._edit.placeholder or ""] if is_unmarked else [kept]
 
-    def served(self, part: Part) -> Raw:
+    def server_part(self, part: Part) -> Raw:
         new = dict(part)
         arguments = server_tools.arguments_field(part)
         if arguments and not part.get("approval_request_id"):
@@ -220,8 +220,8 @@ def without_parted(raw: Raw, ids: Collection[str]) -> Raw:
 
 
 def is_parted(part: Part, ids: Collection[str]) -> bool:
-    is_served = server_tools.arguments_field(part) or server_tools.is_result(part)
-    return bool(is_served) and server_tools.call_id(part) in ids
+    is_server_part = server_tools.arguments_field(part) or server_tools.is_result(part)
+    return bool(is_server_part) and server_tools.call_id(part) in ids
 
 
 def without_caller(part: Part, ids: Collection[str]) -> Raw:

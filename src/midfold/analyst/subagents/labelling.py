@@ -49,7 +49,7 @@ class Labelling:
         is_search: bool = False,
         replace: bool = False,
     ) -> None:
-        check_name(name)
+        check_label_name(name)
         self.name, self.selection, self.is_search = name, selection, is_search
         self.reader = reader = reader_for(model, question)
         self._store = store.masked() if model.leaves_machine else store
@@ -182,7 +182,7 @@ class Labelling:
         ]
 
 
-def check_name(name: str) -> None:
+def check_label_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise MidfoldError("A label's name is 1 to 64 letters, digits, dashes and underscores.")
 

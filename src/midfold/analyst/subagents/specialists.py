@@ -10,7 +10,7 @@ from midfold.analyst.conversations import Turn
 from midfold.analyst.events import Listener, Subagent, ToolReturned
 from midfold.analyst.subagents.discovery import Discovery
 from midfold.analyst.subagents.items import ItemSelection, Part, Unit
-from midfold.analyst.subagents.labelling import Labelling, check_name
+from midfold.analyst.subagents.labelling import Labelling, check_label_name
 from midfold.analyst.subagents.questions import NO, YES, Question, split_choices
 from midfold.analyst.subagents.reports import augment_report, search_report
 from midfold.analyst.subagents.team import Team
@@ -64,7 +64,7 @@ class Specialists:
         model = self._team.model
         selection, named = ItemSelection(where, per, read), split_choices(choices)
         if named == (DISCOVER,):
-            check_name(name)
+            check_label_name(name)
             discovery = Discovery(name, instruction, selection, self._spans, model)
             named = discovery.stored() or await discovery.categories()
             self._team.usage[f"{name}:categories"] = discovery.reader.usage

@@ -8,7 +8,7 @@ from midfold.analyst.tools.table import table_text
 from midfold.analyst.tools.tool import Tool
 from midfold.errors import MidfoldError
 from midfold.traces import describe
-from midfold.traces.analysis.changes.scope import Choice, choose
+from midfold.traces.analysis.changes.choice import Choice, choose
 from midfold.traces.analysis.lookup import resolve
 from midfold.traces.store.base import Selection
 from midfold.traces.store.span_store import SpanStore

@@ -188,7 +188,7 @@ class Log:
         """Whether the server ran tools, or compacted, for the reply that starts here."""
         for later in range(position, len(self.entries)):
             message = self.entries[later].message
-            if message.is_served:
+            if message.has_server_work:
                 return True
             if message.role != "assistant":
                 break

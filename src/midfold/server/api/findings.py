@@ -9,9 +9,9 @@ from midfold.server.api.resources import Resources
 from midfold.server.api.traces import MAX_LOGS, logs_json, record_key
 from midfold.traces.analysis import Finding, Survey
 from midfold.traces.analysis.changes import sentences
+from midfold.traces.analysis.changes.choice import between
 from midfold.traces.analysis.changes.diagnosis import Diagnosis, diagnose
 from midfold.traces.analysis.changes.differences import Change
-from midfold.traces.analysis.changes.scope import between
 from midfold.traces.analysis.changes.service_map import Edge, service_map
 from midfold.traces.analysis.changes.suspects import Suspect
 from midfold.traces.store.base import Totals

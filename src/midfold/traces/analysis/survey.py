@@ -9,8 +9,8 @@ from operator import attrgetter
 from typing import TypeVar
 
 from midfold.traces.analysis.attributes import fill_in_reasons
+from midfold.traces.analysis.changes.choice import newest
 from midfold.traces.analysis.changes.diagnosis import Diagnosis, diagnose
-from midfold.traces.analysis.changes.scope import newest
 from midfold.traces.analysis.changes.service_map import Edge, service_map
 from midfold.traces.analysis.errors import errors
 from midfold.traces.analysis.finding import KINDS, Finding, Incident, gather

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from midfold.traces.analysis.changes.choice import between, newest
 from midfold.traces.analysis.changes.observations import Measure
 from midfold.traces.analysis.changes.onset import MIN_TRACES, onset
 from midfold.traces.analysis.changes.profile import Profile, profile_of
-from midfold.traces.analysis.changes.scope import between, newest
 from midfold.traces.analysis.changes.service_map import Edge, edges_of
 from midfold.traces.analysis.changes.suspects import Suspect, suspects
 from midfold.traces.store.base import Totals

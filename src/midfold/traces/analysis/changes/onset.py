@@ -3,10 +3,10 @@
 from collections import defaultdict
 from itertools import accumulate
 
+from midfold.traces.analysis.changes.choice import between
 from midfold.traces.analysis.changes.differences import differences
 from midfold.traces.analysis.changes.observations import KEY, LEVEL, OBSERVATIONS, key_of
 from midfold.traces.analysis.changes.profile import Profile, Sample
-from midfold.traces.analysis.changes.scope import between
 from midfold.traces.store.span_store import SpanStore
 
 MIN_TRACES = 5  # on each side

@@ -14,7 +14,7 @@ from midfold.analyst.answer import Answer, Usage
 from midfold.analyst.conversations import Conversations, Turn
 
 
-class Recording:
+class RunningTurn:
     def __init__(
         self, conversations: Conversations, name: str, question: str, on_event: events.Listener
     ) -> None:

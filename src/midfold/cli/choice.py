@@ -7,7 +7,7 @@ import typer
 
 from midfold.cli.import_ import progress_bar, time_named
 from midfold.cli.output import warn
-from midfold.traces.analysis.changes.scope import Choice
+from midfold.traces.analysis.changes.choice import Choice
 from midfold.traces.store.span_store import SpanStore
 
 Baseline = Annotated[
@@ -44,7 +44,7 @@ Until = Annotated[
 
 
 @dataclass(frozen=True)
-class Scope:
+class TraceOptions:
     paths: list[str] | None = None
     baseline: list[str] | None = None
     where: str | None = None
@@ -54,7 +54,7 @@ class Scope:
 
     @property
     def only_adds_traces(self) -> bool:
-        return self == Scope(self.paths)
+        return self == TraceOptions(self.paths)
 
     def imported(self, store: SpanStore) -> Choice:
         return Choice(
