@@ -77,9 +77,9 @@ def test_values_that_cannot_be_copied_or_compared_are_read_each_time():
 
     conversions, read = Conversions(), []
     states = [{"a": [1]}, Array(), (n for n in ()), {"b": [2]}]
-    conversions.of(states, lambda state: [state], read.append)
+    conversions.of(states, zip, read.append)
     states[3]["b"].append(3)
-    conversions.of(states, lambda state: [state], read.append)
+    conversions.of(states, zip, read.append)
     assert read == [0, 1, 2, 3, 1, 2, 3]
 
 

@@ -31,17 +31,20 @@ class Conversions(Generic[T]):
         self._converted: list[T] = []
 
     def of(
-        self, messages: Sequence[M], state: Callable[[M], Any], convert: Callable[[int], T]
+        self,
+        messages: Sequence[M],
+        states: Callable[[Sequence[M]], Iterator[Any]],
+        convert: Callable[[int], T],
     ) -> list[T]:
-        """`state` gives all that `convert` reads of a message."""
+        """`states` gives all that `convert` reads of each message."""
         del self._states[len(messages) :], self._converted[len(messages) :]
         try:
-            edited = list(compress(count(), map(ne, map(state, messages), self._states)))
+            edited = list(compress(count(), map(ne, states(messages), self._states)))
         except Exception:  # A tool may return anything, such as an array.
-            edited = list(compress(count(), map(_differ, map(state, messages), self._states)))
+            edited = list(compress(count(), map(_differ, states(messages), self._states)))
         for position in [*edited, *range(len(self._states), len(messages))]:
             self._converted[position : position + 1] = [convert(position)]
-            self._states[position : position + 1] = [_snapshot(state(messages[position]))]
+            self._states[position : position + 1] = map(_snapshot, states([messages[position]]))
         return list(self._converted)
 
 

@@ -22,7 +22,7 @@ try:
     from langgraph.config import get_config
     from langgraph.runtime import get_runtime
 
-    from midfold.adapters.langchain.messages import mark_head, read_message, state_of, write_view
+    from midfold.adapters.langchain.messages import mark_head, read_message, states_of, write_view
 except ImportError as error:
     raise missing_extra("langchain") from error
 
@@ -106,7 +106,7 @@ def read_request(request: ModelRequest[Any], fitter: Fitter) -> Request:
     tools += output_schemas(request.response_format)
     history = request.messages
     messages = fitter.conversions.of(
-        history, state_of, lambda n: unchanging(read_message(history[n]))
+        history, states_of, lambda n: unchanging(read_message(history[n]))
     )
     return Request(messages, tools, request.system_prompt)
 

@@ -1,7 +1,9 @@
 """LangChain's messages as the engine's chat messages, and a view as LangChain's messages."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -24,9 +26,10 @@ _READ_FIELDS: dict[type, Callable[[Any], Any]] = {
 }
 
 
-def state_of(message: lc.BaseMessage) -> Any:
-    """What `read_message` depends on."""
-    return _READ_FIELDS.get(type(message), vars)(message)
+def states_of(messages: Sequence[lc.BaseMessage]) -> Iterator[Any]:
+    """What `read_message` depends on. It runs over the whole history each step, so all in C."""
+    getters = map(_READ_FIELDS.get, map(type, messages), repeat(vars))
+    return map(operator.call, getters, messages)
 
 
 def read_message(message: lc.BaseMessage) -> Json:

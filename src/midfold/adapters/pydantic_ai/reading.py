@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from pydantic_ai import messages as ai
@@ -59,7 +60,7 @@ def read_history(
         parts = [(type(part), vars(part)) for part in message.parts]
         return parts, message.run_id == history[index - 1 if index else 0].run_id
 
-    return known.of(range(len(history)), state, lambda index: read_message(history, index))
+    return known.of(range(len(history)), partial(map, state), partial(read_message, history))
 
 
 def read_message(history: Sequence[ai.ModelMessage], index: int) -> Conversion:

@@ -59,12 +59,18 @@ class Layout:
 
     def to_json(self) -> str:
         """Memories are stored by their ids alone, so that no layout outlives what it quotes."""
-        data = asdict(self)
-        for insert in data["inserts"]:
-            insert["lines"] = [
-                line._replace(text="") if line.memory_id else line for line in insert["lines"]
-            ]
-        return json.dumps(data)
+        inserts = [
+            {
+                "before": insert.before,
+                "kind": insert.kind,
+                "heading": insert.heading,
+                "lines": [
+                    each._replace(text="") if each.memory_id else each for each in insert.lines
+                ],
+            }
+            for insert in self.inserts
+        ]
+        return json.dumps(vars(self) | {"inserts": inserts}, default=asdict)
 
     @classmethod
     def from_json(cls, text: str) -> "Layout":

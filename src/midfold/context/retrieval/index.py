@@ -71,17 +71,21 @@ class Index:
     def best(self, terms: Iterable[str], among: Callable[[int], bool], limit: int) -> list[int]:
         """The messages with the most of the rarest terms; of equals, the short and the new."""
         weights = {term: self.rarity(term) for term in terms}
-        held: defaultdict[int, set[str]] = defaultdict(set)
+        holders = {term: self.holders(term)[-MAX_POSTINGS:] for term in weights}
         totals: defaultdict[int, float] = defaultdict(float)
         for term, weight in weights.items():
-            for position in self.holders(term)[-MAX_POSTINGS:]:
-                held[position].add(term)
+            for position in holders[term]:
                 totals[position] += weight
         priors = self._priors
         best = sorted(totals, key=lambda p: (totals[p] * priors[p], p), reverse=True)
         # An answer seldom repeats the words of its question, so neighbours are candidates too.
         seeds = {*islice(filter(among, best[: 20 * limit]), 2 * limit), *best[:limit]}
         reach = {near for seed in seeds for near in range(seed - AHEAD, seed + BEHIND + 1)}
+        around = {near for each in reach for near in range(each - BEHIND, each + AHEAD + 1)}
+        held: defaultdict[int, set[str]] = defaultdict(set)
+        for term, positions in holders.items():
+            for position in around.intersection(positions):
+                held[position].add(term)
 
         def rank(position: int) -> tuple[float, int]:
             nearby = set().union(*(held[p] for p in range(position - BEHIND, position + AHEAD + 1)))
