@@ -238,7 +238,7 @@ def _flat(span):
     return {name: getattr(span, name) for name in names} | {"start_time": span.start_ns}
 
 
-def test_the_demo_has_no_moment(store):
+def test_scattered_faults_make_no_moment(store):
     store.add(synthetic.generate(0, 200).spans(), source="test")
     assert diagnose(store) is None
 

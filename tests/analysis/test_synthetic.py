@@ -4,6 +4,8 @@ from midfold.traces import synthetic
 from midfold.traces.analysis import Survey, scan
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
+from midfold.traces.store.base import Selection, TraceFilter
+from midfold.traces.synthetic.demo import RELEASED_AT
 from midfold.traces.synthetic.faults import FAULTY_REQUESTS
 from tests.support.nightly import big_trace
 from tests.support.otlp import write_otlp
@@ -26,6 +28,18 @@ def test_scan_finds_what_was_planted_and_nothing_else(holding, seed):
         assert set(planted.span_ids) <= set(finding.span_ids)
         if planted.kind == "error":
             assert finding.span_ids[0] == planted.span_ids[0]
+
+
+def test_the_demo_has_an_incident_with_logs_and_a_broken_cache(holding):
+    survey = Survey(holding(synthetic.demo_records()))
+    [suspect] = survey.diagnosis.suspects
+    assert suspect.service == "payments"
+    assert {"self_time", "error_log"} <= {change.kind for change in suspect.changes}
+    assert survey.diagnosis.before.totals.traces == pytest.approx(RELEASED_AT, abs=5)
+    kinds = "error retry_storm agent_loop cache_break context_growth n_plus_one slowdown"
+    assert sorted(finding.kind for finding in survey.findings) == sorted(kinds.split())
+    refunds = Selection(text="refund", in_traces=TraceFilter(service="gateway"))
+    assert survey.store.totals(refunds).traces == 124
 
 
 def test_healthy_traces_have_no_findings(holding):

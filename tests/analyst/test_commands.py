@@ -119,7 +119,8 @@ def test_the_demo_folds_and_leaves_the_home_empty(provider, model, home):
     provider.script = "It is as the data says. " * 12
     result = run("demo", *model)
     assert int(result.stdout.partition(" times the window")[0].split()[-1]) >= 100
-    assert "PoolTimeout" in result.stdout
+    for found in ("1. suspect: payments", "PoolTimeout", "The prompt cache broke"):
+        assert found in result.stdout
     assert "the middle of the conversation was folded" in result.stdout
     assert "OPS-4821" in provider.requests[-1].text
     assert "The model missed it" in result.stdout

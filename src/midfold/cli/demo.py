@@ -24,7 +24,6 @@ from midfold.traces.store.span_store import SpanStore
 if TYPE_CHECKING:
     from midfold.analyst.analyst import Analyst
 
-SEED, TRACES = 7, 280
 WINDOW = 2_048  # Small, so that it fills within a few questions.
 TICKET = "OPS-4821"
 DIGRESSIONS = (
@@ -48,7 +47,7 @@ def demo(
     """See Midfold work on generated traces. Your own traces and memory are left alone."""
     with tempfile.TemporaryDirectory() as folder, open_spans(Path(folder, "traces")) as spans:
         os.environ["MIDFOLD_HOME"] = folder  # The local model keeps its last prompt there.
-        spans.add(synthetic.generate(SEED, TRACES).spans(), source="demo")
+        spans.add(synthetic.demo_records(), source="demo")
         _print_overview(spans, window or WINDOW)
 
         from midfold.analyst.analyst import Analyst, Workspace
@@ -72,6 +71,8 @@ def _print_overview(spans: SpanStore, window: int) -> None:
         f"{round(tokens, -4):,} tokens, or {tokens // window} times the window of {window:,}. "
         "This much is computed, with no model:\n"
     )
+    if survey.diagnosis:
+        scan_report.print_suspects(survey.diagnosis)
     scan_report.print_findings(survey, {})
 
 

@@ -20,7 +20,6 @@ from midfold.traces.store.span_store import SpanStore
 
 MAX_FILE_BYTES = 2 * 2**30
 MAX_QUEUED_BYTES = 2**20  # A larger file would keep the receiver waiting for too long.
-DEMO_SEED, DEMO_TRACES = 7, 280
 
 
 class Imports:
@@ -40,8 +39,7 @@ class Imports:
             return json_response(await run(self._import, name, file))
 
     def demo(self, request: Request) -> dict[str, Any]:
-        spans = synthetic.generate(DEMO_SEED, DEMO_TRACES).spans()
-        return _report(self._store.add(spans, source="demo"), Place())
+        return _report(self._store.add(synthetic.demo_records(), source="demo"), Place())
 
     def _import(self, name: str, file: BinaryIO) -> dict[str, Any]:
         place, allowance = Place(), Allowance(file.tell())

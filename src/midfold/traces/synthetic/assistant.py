@@ -10,17 +10,24 @@ ASSISTANT = "assistant"
 PLANNER, WRITER, EMBEDDER = "gpt-4o-mini", "gpt-4o", "text-embedding-3-small"
 TOOL_SCHEMA_TOKENS = 420
 
+Message = dict[str, Any]
+
+
+def prompt_tokens(messages: list[Message]) -> int:
+    return TOOL_SCHEMA_TOKENS + len(to_json(messages)) // 4
+
 
 class ShopRequest:
     """A healthy request: search the help centre, plan, call a tool, write the reply."""
 
     topic: Theme | None = None
+    planner = PLANNER
 
     def __init__(self, rng: Random, start_ns: int) -> None:
         self.rng = rng
         self.tracer = Recorder(rng, start_ns)
         self.exchange = invent_exchange(rng, self.topic)
-        self.messages = [{"role": "system", "content": SYSTEM_PROMPT}]
+        self.messages: list[Message] = [{"role": "system", "content": SYSTEM_PROMPT}]
         self.fault_ids: list[str] = []
         self.refusal_id: str | None = None
 
@@ -38,8 +45,9 @@ class ShopRequest:
             if agent.error:
                 request.error = "HTTP 500 Internal Server Error"
         topic = "refused" if self.refusal_id else self.exchange.topic.name
-        spans = self.tracer.spans
-        return Trace(self.tracer.trace_id, spans, topic, self.refusal_id, tuple(self.fault_ids))
+        tracer, fault_ids = self.tracer, tuple(self.fault_ids)
+        logs = tuple(tracer.logs)
+        return Trace(tracer.trace_id, tracer.spans, topic, self.refusal_id, fault_ids, logs)
 
     def converse(self, agent: OpenSpan) -> None:
         self.messages.append({"role": "system", "content": self.search_articles()})
@@ -73,11 +81,16 @@ class ShopRequest:
         return tool if tool.error else None
 
     def take_step(self, name: str, arguments: dict[str, Any]) -> OpenSpan:
-        self.chat(PLANNER, to_json({"tool": name, "arguments": arguments}))
+        call_id, function = (
+            f"call_{len(self.messages)}",
+            {"name": name, "arguments": to_json(arguments)},
+        )
+        self.chat(self.planner, "", [{"id": call_id, "type": "function", "function": function}])
         about = {"tool.name": name}
         with self.tracer.span(name, ASSISTANT, "tool", about, to_json(arguments)) as tool:
             self.call_service(tool)
-        self.messages.append({"role": "tool", "content": tool.output or tool.error or ""})
+        result = tool.output or tool.error or ""
+        self.messages.append({"role": "tool", "tool_call_id": call_id, "content": result})
         return tool
 
     def call_service(self, tool: OpenSpan) -> None:
@@ -85,6 +98,7 @@ class ShopRequest:
             self.query_table(self.exchange.topic.table)
             self.tracer.work(15)
             server.attributes["http.response.status_code"] = 200
+            self.tracer.log("INFO", f"served order={self.exchange.facts['order']}")
         facts = self.exchange.facts
         tool.output = to_json({key: facts[key] for key in ("order", "product", "price", "city")})
 
@@ -101,12 +115,21 @@ class ShopRequest:
             self.tracer.work(6)
         return query
 
-    def chat(self, model: str, reply: str) -> OpenSpan:
+    def chat(self, model: str, text: str, tool_calls: list[Message] | None = None) -> OpenSpan:
         prompt = to_json(self.messages)
+        message: Message = {"role": "assistant", "content": text}
+        if tool_calls:
+            message["tool_calls"] = tool_calls
+        reply = text or to_json(message)
         about = {"llm.provider": "openai", "llm.invocation_parameters": '{"temperature":0.2}'}
         with self.tracer.span(f"chat {model}", ASSISTANT, "llm", about, prompt) as call:
-            sent, received = TOOL_SCHEMA_TOKENS + len(prompt) // 4, len(reply) // 4
+            sent, received = prompt_tokens(self.messages), len(reply) // 4
             call.usage, call.output = (model, sent, received), reply
+            call.cached_tokens = self.read_cache()
             self.tracer.work(350 + sent / 50 + received * (18 if model == WRITER else 9))
-        self.messages.append({"role": "assistant", "content": reply})
+        self.messages.append(message)
         return call
+
+    def read_cache(self) -> int | None:
+        """The tokens of the prompt that the provider had cached."""
+        return None

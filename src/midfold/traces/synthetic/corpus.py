@@ -39,9 +39,13 @@ class Corpus:
         return [Planted(kind, trace.trace_id, trace.fault_ids) for kind, trace in faulty]
 
     def _trace(self, position: int) -> Trace:
-        rng = Random(f"{self.seed}/{position}")
         request = FAULTY_REQUESTS[self.faults[position]] if position in self.faults else ShopRequest
-        return request(rng, FIRST_START_NS + position * GAP_NS + rng.randrange(GAP_NS)).run()
+        return trace_at(self.seed, position, request)
+
+
+def trace_at(seed: int, position: int, request: type[ShopRequest]) -> Trace:
+    rng = Random(f"{seed}/{position}")
+    return request(rng, FIRST_START_NS + position * GAP_NS + rng.randrange(GAP_NS)).run()
 
 
 def generate(seed: int, traces: int, faults: Collection[str] = FAULTS) -> Corpus:

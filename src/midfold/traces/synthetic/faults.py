@@ -1,7 +1,7 @@
 """The ways in which a request goes wrong, under the names that `scan` gives them."""
 
 from midfold.traces.synthetic.assistant import ASSISTANT, ShopRequest
-from midfold.traces.synthetic.dialogue import TOPICS, invent_exchange
+from midfold.traces.synthetic.dialogue import TOPICS, Theme, invent_exchange
 from midfold.traces.synthetic.recorder import OpenSpan, to_json
 
 DELIVERY, REFUND, STOCK, ORDER_CHANGE = TOPICS
@@ -10,7 +10,7 @@ DELIVERY, REFUND, STOCK, ORDER_CHANGE = TOPICS
 class ErrorCascade(ShopRequest):
     """The payment service runs out of database connections, and all above it fails."""
 
-    topic = REFUND
+    topic: Theme | None = REFUND
 
     def call_service(self, tool: OpenSpan) -> None:
         pool = {"db.system": "postgresql", "db.client.connection.max": 20}
@@ -19,6 +19,7 @@ class ErrorCascade(ShopRequest):
                 self.tracer.wait(3000)
                 waiting = self.rng.randrange(30, 90)
                 query.fail("PoolTimeout", f"no free connection after 3s, {waiting} waiting")
+                self.tracer.log("ERROR", "gave up waiting for a connection")
             server.attributes["http.response.status_code"] = 503
             server.error = "HTTP 503 Service Unavailable"
         tool.fail("ToolError", "payments answered 503")

@@ -6,6 +6,8 @@ from typing import Any
 
 import orjson
 
+from midfold.traces.log import LogRecord
+from midfold.traces.readers.log_patterns import pattern_of
 from midfold.traces.span import Span
 
 MS = 1_000_000
@@ -20,6 +22,7 @@ class Trace:
     topic: str  # what the customer wanted
     refusal_id: str | None = None  # the LLM span that refused the customer, if one did
     fault_ids: tuple[str, ...] = ()  # the spans of the planted fault; a cascade's origin is first
+    logs: tuple[LogRecord, ...] = ()
 
 
 @dataclass
@@ -37,6 +40,7 @@ class OpenSpan:
     output: str | None = None
     error: str | None = None
     usage: tuple[str | None, int | None, int | None] = (None, None, None)
+    cached_tokens: int | None = None
     events: list[dict[str, Any]] = field(default_factory=list)
 
     def __enter__(self) -> "OpenSpan":
@@ -59,7 +63,8 @@ class Recorder:
         self.now_ns = start_ns
         self.trace_id = f"{rng.getrandbits(128):032x}"
         self.spans: list[Span] = []
-        self._open_ids: list[str] = []
+        self.logs: list[LogRecord] = []
+        self._open: list[OpenSpan] = []
 
     def span(
         self,
@@ -71,8 +76,15 @@ class Recorder:
     ) -> OpenSpan:
         self.now_ns += 50_000 + self.rng.getrandbits(19)
         span_id = f"{self.rng.getrandbits(64):016x}"
-        self._open_ids.append(span_id)
-        return OpenSpan(self, span_id, name, service, kind, self.now_ns, attributes or {}, input)
+        span = OpenSpan(self, span_id, name, service, kind, self.now_ns, attributes or {}, input)
+        self._open.append(span)
+        return span
+
+    def log(self, severity: str, body: str) -> None:
+        """From the innermost open span."""
+        span = self._open[-1]
+        place = self.now_ns, self.trace_id, span.span_id, span.service
+        self.logs.append(LogRecord(*place, severity, body, pattern_of(body)))
 
     def work(self, typical_ms: float) -> None:
         """Let time pass. As in real services, most calls are near the usual and a few are slow."""
@@ -83,14 +95,14 @@ class Recorder:
 
     def close(self, span: OpenSpan) -> None:
         self.now_ns += 50_000 + self.rng.getrandbits(19)
-        self._open_ids.pop()
+        self._open.pop()
         if span.kind in AI_KINDS:
             span.attributes["openinference.span.kind"] = span.kind.upper()
         self.spans.append(
             Span(
                 self.trace_id,
                 span.span_id,
-                self._open_ids[-1] if self._open_ids else None,
+                self._open[-1].span_id if self._open else None,
                 span.name,
                 span.service,
                 span.kind,
@@ -104,6 +116,7 @@ class Recorder:
                 to_json(span.attributes),
                 to_json(span.events),
                 f'{{"service.name":"{span.service}","deployment.environment.name":"production"}}',
+                span.cached_tokens,
             )
         )
 
