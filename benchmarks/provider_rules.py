@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.context.served_loop import origins, play
+from tests.context.provider_loop import origins, play
 
 
 def main(count: int = 10_000, first: int = 0) -> int:

@@ -12,8 +12,8 @@ import pytest
 from midfold import Session
 from midfold.formats.media import AUDIO_TOKENS_A_SECOND, PAGE_TOKENS, measure
 from tests.context.histories import reply, tool_step, user
-from tests.context.served_histories import block, inline, text
-from tests.context.served_loop import send
+from tests.context.provider_histories import block, inline, text
+from tests.context.provider_loop import send
 from tests.support.provider import Provider
 
 PAGES = b"<</Type /Page/Parent 2 0 R>>" * 7

@@ -6,8 +6,8 @@ import pytest
 
 from midfold import Fold, Session
 from tests.context.histories import awaits_reply, reply, system, text_of, turns, user
-from tests.context.served_histories import TEXTS, block, text
-from tests.context.served_loop import origins, play, send
+from tests.context.provider_histories import TEXTS, block, text
+from tests.context.provider_loop import origins, play, send
 from tests.support.provider import Provider
 
 LONG = "The code is kestrel-42. " + TEXTS[-1] * 12

@@ -56,9 +56,14 @@ def faithful(log: Log, layout: Layout, view: View) -> bool:
 
 
 def _is_true_to(original: Message, shown: Message) -> bool:
-    has_same_calls = list(map(_signature, original.calls)) == list(map(_signature, shown.calls))
+    """A server's call comes and goes with its other end, which may be in a folded step."""
+    in_both = {call.id for call in original.calls} & {call.id for call in shown.calls}
+    before, after = (
+        [_signature(call) for call in message.calls if call.id in in_both or not call.is_server]
+        for message in (original, shown)
+    )
     is_whole = original.text in shown.text or parse_json(original.text) is not None
-    return has_same_calls and (is_whole or ELLIPSIS in shown.text)
+    return before == after and (is_whole or ELLIPSIS in shown.text)
 
 
 def _signature(call: Call) -> tuple[str, ...]:

@@ -66,37 +66,29 @@ def fold(log: Log, old: Layout, budget: Budget, policy: Policy) -> Layout:
         further = replace(base, inserts=earlier + base.inserts, reasons=old.reasons)
         extra = min(free - noted, max(spend - noted, int(FURTHER_SHARE * spend)))
         gone = [step for step in middle if old.is_folded(step)]
-        if layout := _ask(log, further, budget, policy, fresh, extra, gone, quoted=cited(earlier)):
-            return layout
-    noted_before = cited(earlier)
-    return _ask(log, base, budget, policy, middle, spend, [], noted=noted_before) or base
+        asked = _middle(log, further, budget, fresh, extra)
+        asked = replace(asked, earlier=gone, quoted=cited(earlier))
+        if not (choice := _ask(policy, asked)).rewrite or not gone:
+            return _applied(log, further, fresh, choice, budget.tokens)
+    asked = replace(_middle(log, base, budget, middle, spend), noted=cited(earlier))
+    return _applied(log, base, middle, _ask(policy, asked), budget.tokens)
 
 
-def _ask(
-    log: Log,
-    base: Layout,
-    budget: Budget,
-    policy: Policy,
-    steps: Sequence[Step],
-    spend: int,
-    earlier: Sequence[Step],
-    **positions: Collection[int],
-) -> Layout | None:
-    """The layout that the policy chooses, or None if it will not add to the earlier notes."""
+def _middle(log: Log, base: Layout, budget: Budget, steps: Sequence[Step], spend: int) -> Middle:
     room = max(0, spend - _frame_tokens(log, base, steps))
     shown = shown_text(log, base)
-    choice = policy(
-        Middle(
-            steps, room, log.count, log.entries, shown,
-            positions.get("noted", ()), budget.parameters, earlier, positions.get("quoted", ()),
-        )
-    )  # fmt: skip
-    if not isinstance(choice, Fold):
+    return Middle(steps, room, log.count, log.entries, shown, parameters=budget.parameters)
+
+
+def _ask(policy: Policy, middle: Middle) -> Fold:
+    if not isinstance(choice := policy(middle), Fold):
         raise TypeError(f"A policy must return a Fold, not {type(choice).__name__}.")
-    if choice.rewrite and earlier:
-        return None
-    layout = _with_kept_steps(log, base, steps, choice, budget.tokens)
-    return _with_notes(log, layout, steps, choice, budget.tokens)
+    return choice
+
+
+def _applied(log: Log, base: Layout, steps: Sequence[Step], choice: Fold, tokens: int) -> Layout:
+    layout = _with_kept_steps(log, base, steps, choice, tokens)
+    return _with_notes(log, layout, steps, choice, tokens)
 
 
 def reserve(log: Log, layout: Layout, budget: Budget) -> int:

@@ -10,7 +10,8 @@ from openai.types.chat import ChatCompletionMessageParam
 from openai.types.responses import ResponseInputItemParam
 
 from midfold import BudgetTooSmall, Fold, Session
-from tests.context.served_histories import SEND, Anthropic, Chat, Responses
+from midfold.context.core import invariants
+from tests.context.provider_histories import SEND, Anthropic, Chat, Responses
 from tests.support.provider import Provider
 from tests.support.provider_schemas import conforms
 
@@ -94,6 +95,8 @@ def _request(session, budget, provider, format, history, kept, outcome):
     session.observe(provider.requests[-1].tokens)
     if view.tokens > budget or history[-4:] != before:
         return "over budget, or the history was changed"
+    if not invariants.faithful(session._log, session._journal.layout, view):
+        return "not faithful"
     for message, source in zip(view.messages, view.sources, strict=True):
         is_new = source is None or message is not history[source]
         if is_new and not conforms(message, APIS[format][3]):
