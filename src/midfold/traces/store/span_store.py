@@ -330,12 +330,13 @@ class SpanStore(ABC):
         A page begins `after` the last trace of the one before, so arrivals do not shift it.
         """
         sql = self._selecting(selection, order)
-        page = self._rows(sql.trace_page(selection, order, None if after else limit))
-        ranked: Iterator[str] = (trace_id for (trace_id,) in page)
+        ranked = self._rows(sql.trace_page(selection, order, None if after else limit))
         if after:
-            ranked = islice(dropwhile(lambda trace_id: trace_id != after, ranked), 1, None)
-        trace_ids = list(ranked)[:limit]
-        statement = self._priced(Selection(trace_ids)).traces(trace_ids, order)
+            ranked = islice(dropwhile(lambda row: row[0] != after, ranked), 1, None)
+        starts = dict(list(ranked)[:limit])
+        # Ids are spread over every file, but a time lets the engine skip the older ones.
+        recent = self._reading_with(replace(self._sql, since_ns=min(starts.values(), default=None)))
+        statement = recent._priced(Selection(starts)).traces(starts, order)
         rows = self._masked_rows(statement, ["trace_id", "name", "service"])
         return [
             TraceSummary(trace_id, name, service or None, first_ns, last_ns - first_ns, *counts)

@@ -51,6 +51,7 @@ class Statements(ABC):
     inlined: ClassVar[str] = ""  # what keeps a WITH clause from being computed whole
 
     scope: frozenset[str] | None = None
+    since_ns: int | None = None  # no span that the statement needs starts before it
     is_masked: bool = False
     is_plain: bool = False  # counting would change nothing that the statement reads
     is_tangled: bool = True  # a span may repeat another's usage
@@ -186,7 +187,7 @@ class Statements(ABC):
             )
         table = self.counted(selection) if order == "most_tokens" else "stored"
         return (
-            f"SELECT trace_id FROM {table} WHERE {selected} "
+            f"SELECT trace_id, min(start_ns) FROM {table} WHERE {selected} "
             f"GROUP BY trace_id ORDER BY {_TRACE_ORDERS[order]}, trace_id {page(limit)}"
         )
 
@@ -279,6 +280,7 @@ class Statements(ABC):
                 yield self.one_of(column, values)
         for comparison, bound in (
             ("duration_ns >=", selection.min_duration_ns),
+            ("start_ns >=", self.since_ns),
             ("start_ns >=", selection.since_ns),
             ("start_ns <", selection.until_ns),
         ):
