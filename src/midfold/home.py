@@ -1,15 +1,20 @@
 """Where Midfold keeps its data, and how it is kept from the machine's other users."""
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
+# A file with a random value, which lasts until the prompt cache is cleared.
+CACHE_GENERATION = "generation"
+
 
 def data_folder() -> Path:
+    if home := os.environ.get("MIDFOLD_HOME"):
+        return Path(home).expanduser()
     import platformdirs  # Not at the top: the engine loads this file, and no dependency.
 
-    home = os.environ.get("MIDFOLD_HOME")
-    return Path(home).expanduser() if home else platformdirs.user_data_path("midfold", False)
+    return platformdirs.user_data_path("midfold", False)
 
 
 def cache_folder() -> Path:
@@ -17,6 +22,17 @@ def cache_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("midfold", False)
+
+
+def prompt_cache_folder() -> Path:
+    return data_folder() / "prompt-cache"
+
+
+def clear_prompt_cache() -> None:
+    """A model that is open now, in any process, will not write its prompt back."""
+    with suppress(FileNotFoundError, ImportError):  # The engine alone has no home.
+        (prompt_cache_folder() / CACHE_GENERATION).unlink(missing_ok=True)
+        shutil.rmtree(prompt_cache_folder())
 
 
 def store_location() -> str:

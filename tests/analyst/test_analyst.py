@@ -10,7 +10,6 @@ from midfold import Memory, MidfoldError
 from midfold.analyst import events
 from midfold.analyst.analyst import Analyst, Workspace
 from midfold.analyst.conversations import Conversations, Turn
-from midfold.analyst.forgetting import forget_conversation, forget_entry
 from midfold.analyst.limits import TurnLimits
 from midfold.analyst.transcript import openai_messages
 from midfold.models import LARGE, SMALL, open_model
@@ -371,7 +370,7 @@ async def test_a_forgotten_note_is_never_sent_again(workspace, provider):
     analyst = Analyst(workspace, "first")
     await analyst.ask("Remember that Ana owns the xylophone.")
     [note] = workspace.memory.entries(kind="note")
-    forget_entry(workspace.database, workspace.memory, note.id)
+    workspace.memory.forget(note.id)
     provider.script = "I do not know."
     for each in (analyst, Analyst(workspace, "second")):
         await each.ask("Who owns the xylophone?")
@@ -395,7 +394,7 @@ async def test_a_forgotten_conversation_leaves_no_bytes(workspace, provider, tmp
         "Is it xylophonic?"
     )
     assert any(b"ylophonic" in file.read_bytes() for file in tmp_path.iterdir())
-    forget_conversation(database, analyst.memory, "gone")
+    analyst.memory.forget(conversation="gone")
     assert not any(b"ylophon" in file.read_bytes() for file in tmp_path.iterdir())
     with pytest.raises(MidfoldError, match="No conversation is named"):
         await analyst.ask("Still there?")

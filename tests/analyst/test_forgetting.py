@@ -7,13 +7,10 @@ import pytest
 from midfold import Memory, MidfoldError
 from midfold.analyst.analyst import Analyst, Workspace
 from midfold.analyst.conversations import Conversations, Turn
-from midfold.analyst.forgetting import (
-    conversations_quoting_spans,
-    forget_conversation,
-    forget_entry,
-)
 from midfold.analyst.transcript import openai_messages
-from midfold.models import open_model, prompt_cache
+from midfold.home import prompt_cache_folder
+from midfold.memory.saved_turns import conversations_quoting_spans
+from midfold.models import open_model
 from midfold.store import open_database
 from tests.analyst.shop import INVENTED, QUERY
 from tests.support.provider import call
@@ -48,11 +45,11 @@ async def test_a_note_leaves_the_turn_that_made_it_and_those_that_quote_it(
     await maker.ask(f"Remember that {NOTE}.")
     provider.script = [call("search_memory", query="on call"), f"{NOTE}."]
     await reader.ask("Who is on call?")
-    cached = prompt_cache.folder() / "prompt"
+    cached = prompt_cache_folder() / "prompt"
     cached.parent.mkdir(exist_ok=True)
     cached.write_text(NOTE)
 
-    assert forget_entry(database, memory, memory.entries("note")[0].id) > 1
+    assert memory.forget(memory.entries("note")[0].id) > 1
     assert not cached.exists()
     provider.script = "I do not know."
     for analyst in (maker, reader, start("later")):
@@ -72,7 +69,7 @@ async def test_a_conversation_leaves_those_that_quote_it_and_no_other_scope(
         provider.script = [call("search_memory", query="vault code"), "Found it."]
         await start("asked", scope).ask("Look it up.")
         provider.script = "Noted."
-    forget_conversation(database, Memory(database, "ada"), "told")
+    Memory(database, "ada").forget(conversation="told")
     assert "VX-90817" not in str(Conversations(database, "ada").turns("asked"))
     for name in ("told", "asked"):
         assert "VX-90817" in str(Conversations(database, "bo").turns(name))
@@ -85,7 +82,7 @@ async def test_a_running_turn_stops_and_does_not_save_the_words_again(start, pro
     def forget_before_answering(request):
         if request.last.role != "tool":
             return call("search_memory", query="on call")
-        forget_entry(database, memory, id)
+        memory.forget(id)
         return f"{NOTE}."
 
     provider.script = forget_before_answering
@@ -103,7 +100,7 @@ async def test_forgetting_a_word_of_the_format_leaves_turns_readable(
 ):
     provider.script, memory = "Fine.", Memory(database, "ada")
     await start("talk").ask(word)
-    forget_entry(database, memory, memory.search(word)[0].id)
+    memory.forget(memory.search(word)[0].id)
     assert (await start("talk").ask("Still there?")).text == "Fine."
     assert Conversations(database, "ada").turns("talk")[0].question != word
 

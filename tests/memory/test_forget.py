@@ -1,11 +1,12 @@
 """What is forgotten is gone from the bytes on disk, while other connections are still open."""
 
+from datetime import timedelta
 from random import Random
 
 import pytest
 
 from midfold import Memory, Session
-from tests.support.messages import chat
+from tests.support.messages import chat, tool_step
 
 
 def on_disk(folder):
@@ -90,3 +91,56 @@ def test_what_was_forgotten_is_kept_when_said_again_but_not_when_resent():
     memory.index("again", chat(said))
     memory.index("again", chat(said, "Fine.", "Thanks."))
     assert [hit.conversation for hit in memory.search("locker")] == ["again"]
+
+
+@pytest.mark.parametrize("scope", [None, "notes"])
+def test_two_memories_that_share_a_log_keep_their_conversations_apart(tmp_path, scope):
+    def session(user=None):
+        memory = user and Memory(tmp_path / f"{user}.db", scope)
+        return Session(2_000, store=tmp_path / "log.db", memory=memory, name="chat", scope=scope)
+
+    question = chat("What is my passport number?")
+    for user in ("ann", "bob"):
+        Memory(tmp_path / f"{user}.db", scope).remember(f"My passport number is {user}-7741902")
+    assert "ann-7741902" in str(session("ann").fit(question).messages)
+    shown = str(session("bob").fit(question).messages)
+    assert "bob-7741902" in shown and "ann" not in shown
+    session("ann").fit(chat("My diagnosis is DX-5512."))
+    assert "DX-5512" not in session("bob").recall(ref="m0") + session("carl").recall(ref="m0")
+
+    Memory(tmp_path / "bob.db", scope).forget(conversation="chat")
+    assert "DX-5512" in session("ann").recall(ref="m0")
+    assert session().erase_older_than(timedelta(0)) == 1  # With no memory, it reaches them all.
+    assert b"DX-5512" not in b"".join(path.read_bytes() for path in tmp_path.glob("log.db*"))
+
+
+def test_a_memory_that_was_moved_still_reaches_its_logs(tmp_path):
+    with Memory(tmp_path / "old.db") as memory:
+        Session(2_000, store=tmp_path / "log.db", memory=memory, name="c").fit(chat("qxjvkwh"))
+    Memory((tmp_path / "old.db").rename(tmp_path / "new.db")).forget(conversation="c")
+    assert b"qxjvkwh" not in on_disk(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["first", "renamed", None])
+@pytest.mark.parametrize(
+    "said",
+    [
+        chat("My locker is qxjvkwh-88213. Never tell anyone."),
+        chat("Locker qxjvkwh"),
+        chat("My locker is qxjvkwh-88213. " + "It is by the door. " * 900),
+        tool_step("Written.", '{"path": "notes/qxjvkwh-88213.txt", "content": "the locker"}'),
+    ],
+    ids=["words", "brief", "oversized", "call"],
+)
+def test_a_forgotten_message_that_is_sent_again_is_stored_nowhere(tmp_path, name, said):
+    memory = Memory(tmp_path / "memory.db")
+    base = Session(1_500, store=tmp_path / "log.db", memory=memory)
+    history = [*chat("Help me move.", "Gladly."), *said]
+    base.fork("first").fit(history)
+    memory.forget(memory.search("qxjvkwh")[0].id)
+    for number in range(8):
+        base.fork(name).fit(history)
+        assert b"qxjvkwh" not in on_disk(tmp_path)
+        history += chat("Go on.", f"Box {number} is packed. " * 60, "Which locker is mine?")[1:]
+    assert base.fork(name).fit(history).history_tokens > 1_500
+    assert memory.search("packed")

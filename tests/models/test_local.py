@@ -18,8 +18,9 @@ from midfold import Session
 from midfold.adapters.pydantic_ai import Midfold
 from midfold.errors import MidfoldError
 from midfold.formats.overflow import parse_overflow
+from midfold.home import clear_prompt_cache, prompt_cache_folder
 from midfold.hub import Snapshot
-from midfold.models import SMALL, open_model, prompt_cache, runtime
+from midfold.models import SMALL, open_model, runtime
 from midfold.models.weights import Weights, fetch
 from midfold.notices import listening
 from midfold.text.tokens import estimate
@@ -151,9 +152,9 @@ def test_the_saved_prompt_is_private_and_stays_wiped(weights):
         return reply.usage.cache_read_tokens
 
     assert converse(then=lambda: None) == 0
-    paths = [prompt_cache.folder(), *prompt_cache.folder().iterdir()]
+    paths = [prompt_cache_folder(), *prompt_cache_folder().iterdir()]
     assert [path.stat().st_mode & 0o777 for path in paths] == [0o700, 0o600, 0o600]
-    assert converse(then=prompt_cache.clear) > 0
+    assert converse(then=clear_prompt_cache) > 0
     assert converse(then=lambda: None) == 0
 
 

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from midfold import Session
+from midfold import Memory, Session
 from midfold.analyst.conversations import Conversations, Turn
 from midfold.context.repository import LogRepository
 from midfold.store import open_database
@@ -60,8 +60,9 @@ def test_saved_conversations_round_trip_and_are_deleted_with_their_subagents(dat
     assert (listed.name, listed.title, listed.turns) == ("thread", "why \x00?", 1)
     assert saved.open("thread", ["a"]).trace_ids == ("a", "b")
     assert saved.turns("thread") == [failed]
-    assert list(saved.delete("thread")) == ["thread", child.name]
-    assert saved.all() == saved.turns("thread") == []
+    saved.save(child.name, Turn("and why?"))
+    Memory(database).forget(conversation="thread")
+    assert saved.all() == saved.turns(child.name) == saved.turns("thread") == []
 
 
 def test_two_writers_on_one_saved_conversation_keep_every_turn(database, location):

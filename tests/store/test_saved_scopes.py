@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from midfold import MidfoldError
+from midfold import Memory, MidfoldError
 from midfold.analyst.answer import Answer, Usage
 from midfold.analyst.conversations import Conversations, Turn
+from midfold.memory.saved_turns import redaction
 from midfold.server.api.leases import Lease, Leases
 
 
@@ -23,7 +24,8 @@ def test_equal_names_in_two_scopes_never_meet(database):
     assert (listed.title, listed.turns, listed.trace_ids) == ("asked by ada", 1, ("ada",))
     assert listed.remembers
     assert Conversations(database).all() == []
-    assert bo.delete("support") == {"support": "asked by bo", "support/1": "for bo"}
+    Memory(database, "bo").forget(conversation="support")
+    assert bo.turns("support") == bo.turns("support/1") == []
     assert [turn.question for turn in ada.turns("support/1")] == ["for ada"]
     with pytest.raises(MidfoldError, match="in the scope 'bo'"):
         bo.get("support")
@@ -39,20 +41,14 @@ def test_a_turn_is_loaded_as_it_was_saved(database):
     assert saved.turns("thread") == [turn]
 
 
-def test_a_rewrite_keeps_a_step_that_is_saved_meanwhile(database):
-    saved, turn = Conversations(database), Turn("secret", messages=[{"step": 1}])
+def test_a_redaction_reaches_a_step_that_is_saved_after_its_search(database):
+    saved, turn = Conversations(database), Turn("Well?", messages=[{"text": "harmless"}])
     saved.save(saved.open("thread").name, turn)
-    steps = [replace(turn, messages=[{"step": 1}, {"step": 2}])]
-
-    def blank(turn):
-        if steps:
-            saved.save("thread", steps.pop())
-        return replace(turn, question="")
-
-    assert saved.rewrite("thread", blank)
+    write = redaction(database, saved.scope, lambda text: text.replace("secret", ""))
+    saved.save("thread", replace(turn, messages=[*turn.messages, {"text": "a secret"}]))
+    database.write(write)
     [after] = saved.turns("thread")
-    assert (after.question, len(after.messages)) == ("", 2)
-    assert not saved.rewrite("thread", blank)
+    assert (after.status, after.messages) == ("stopped", [*turn.messages, {"text": "a "}])
 
 
 def test_a_lease_holds_and_stops_its_own_scope_alone(database):

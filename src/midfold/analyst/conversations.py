@@ -7,7 +7,7 @@ any process can continue any conversation, and two that write at once just take 
 import json
 import secrets
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any, Literal
@@ -15,8 +15,8 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from midfold.analyst.answer import Answer
-from midfold.analyst.conversation_tables import MIGRATIONS
 from midfold.errors import MidfoldError
+from midfold.memory.conversation_tables import TURN_COLUMNS, migrate_conversations
 from midfold.memory.settings import configured_scope
 from midfold.store.database import Database, Row, Transaction
 
@@ -32,9 +32,7 @@ _SUMMARIES = """
     LEFT JOIN saved_turns t ON t.scope = c.scope AND t.conversation = c.name
     WHERE c.scope = ? AND {} GROUP BY c.scope, c.name ORDER BY 5 DESC
 """
-_JSON_COLUMNS = ("question", "answer", "error", "events", "messages")
-_CONTENT = ("status", *_JSON_COLUMNS)
-_TURNS = f"""SELECT id, {", ".join(_CONTENT)} FROM saved_turns
+_TURNS = f"""SELECT id, status, {", ".join(TURN_COLUMNS)} FROM saved_turns
     WHERE scope = ? AND conversation = ? ORDER BY number"""
 _NAMED = "scope = ? AND name = ?"
 
@@ -64,7 +62,7 @@ class Turn:
     id: str = field(default_factory=lambda: secrets.token_hex(12))
 
 
-load_turn = TypeAdapter(Turn).validate_python
+_load_turn = TypeAdapter(Turn).validate_python
 
 
 class Conversations:
@@ -73,17 +71,13 @@ class Conversations:
     def __init__(self, database: Database, scope: str | None = None) -> None:
         self._database = database
         self.scope = scope or configured_scope()
-        database.migrate("conversations", MIGRATIONS)
+        migrate_conversations(database)
 
     def all(self, parent: str | None = None) -> list[SavedConversation]:
         """Users' conversations, or the subagents' of one of them. The latest comes first."""
         where, values = ("c.parent = ?", [parent]) if parent else ("c.parent IS NULL", [])
         rows = self._database.read(_SUMMARIES.format(where), [self.scope, *values])
         return [found for found in map(_conversation, rows) if found.turns]
-
-    def everywhere(self) -> list[tuple[str, str]]:
-        """The scope and name of every conversation in the store, subagents' too."""
-        return self._database.read("SELECT scope, name FROM saved_conversations ORDER BY 1, 2")
 
     def get(self, name: str) -> SavedConversation:
         rows = self._database.read(_SUMMARIES.format("c.name = ?"), [self.scope, _checked(name)])
@@ -136,7 +130,8 @@ class Conversations:
         """Start a subagent's conversation, named PARENT/1, PARENT/2 and so on."""
 
         def work(transaction: Transaction) -> str:
-            number = len(self._children(transaction, parent)) + 1
+            sql = "SELECT count(*) + 1 FROM saved_conversations WHERE scope = ? AND parent = ?"
+            [(number,)] = transaction.execute(sql, [self.scope, parent])
             while not self._insert(transaction, f"{parent}/{number}", parent):
                 number += 1
             return f"{parent}/{number}"
@@ -146,7 +141,8 @@ class Conversations:
     def save(self, name: str, turn: Turn) -> None:
         """Add a turn at the end, or bring it up to date. One that was stopped stays as it is."""
         key = [self.scope, name]
-        values = [turn.id, *key, *key, time.time(), *_content(turn)]
+        texts = (json.dumps(getattr(turn, column), default=asdict) for column in TURN_COLUMNS)
+        values = [turn.id, *key, *key, time.time(), turn.status, *texts]
 
         def work(transaction: Transaction) -> None:
             if not transaction.execute(f"SELECT 1 FROM saved_conversations WHERE {_NAMED}", key):
@@ -165,50 +161,10 @@ class Conversations:
 
         self._database.write(work)
 
-    def rewrite(self, name: str, change: Callable[[Turn], Turn]) -> bool:
-        """Put `change(turn)` in each turn's place, as of its old date. True if any differs.
-
-        `change` may read the store, so it runs outside the write.
-        """
-        edits = [(new, old) for old in self.turns(name) if (new := change(old)) != old]
-        sql = f"""UPDATE saved_turns SET {", ".join(f"{each} = ?" for each in _CONTENT)}
-            WHERE id = ? AND status = ? AND messages = ? RETURNING id"""
-        rows = [
-            [*_content(new), old.id, old.status, json.dumps(old.messages)] for new, old in edits
-        ]
-
-        def work(transaction: Transaction) -> bool:
-            return [] not in [transaction.execute(sql, row) for row in rows]
-
-        if edits and not self._database.write(work):  # Its writer saved a step meanwhile.
-            self.rewrite(name, change)
-        return bool(edits)
-
-    def delete(self, name: str) -> dict[str, str]:
-        """Remove a conversation and its subagents'. Returns the title of each that went."""
-
-        def work(transaction: Transaction) -> dict[str, str]:
-            names, titles = [name], {}
-            for each in names:
-                names += self._children(transaction, each)
-                key = [self.scope, each]
-                for row in transaction.execute(_SUMMARIES.format("c.name = ?"), key):
-                    titles[each] = _conversation(row).title
-                sql = "DELETE FROM saved_turns WHERE scope = ? AND conversation = ?"
-                transaction.execute(sql, key)
-                transaction.execute(f"DELETE FROM saved_conversations WHERE {_NAMED}", key)
-            return titles
-
-        return self._database.write(work)
-
     def _insert(self, transaction: Transaction, name: str, parent: str | None) -> bool:
         sql = "INSERT INTO saved_conversations VALUES (?, ?, ?, ?, NULL, ?, NULL)"
         values = [self.scope, name, parent, time.time(), int(parent is None)]
         return bool(transaction.execute(f"{sql} ON CONFLICT DO NOTHING RETURNING name", values))
-
-    def _children(self, transaction: Transaction, parent: str) -> list[str]:
-        sql = "SELECT name FROM saved_conversations WHERE scope = ? AND parent = ?"
-        return [name for (name,) in transaction.execute(sql, [self.scope, parent])]
 
 
 def _checked(name: str) -> str:
@@ -226,12 +182,7 @@ def _conversation(row: Row) -> SavedConversation:
     )
 
 
-def _content(turn: Turn) -> list[str]:
-    texts = (json.dumps(getattr(turn, column), default=asdict) for column in _JSON_COLUMNS)
-    return [turn.status, *texts]
-
-
 def _turn(row: Row) -> Turn:
     id, status, *texts = row
-    fields = dict(zip(_JSON_COLUMNS, map(json.loads, texts), strict=True))
-    return load_turn({"id": id, "status": status, **fields})
+    fields = dict(zip(TURN_COLUMNS, map(json.loads, texts), strict=True))
+    return _load_turn({"id": id, "status": status, **fields})

@@ -32,6 +32,7 @@ TABLES: list[tuple[str, str, Sequence[str]]] = [
     ("log_states", "log_decisions", LOG_KEYS["log_decisions"]),
     ("forgotten_ids", "memory_forgotten", ["scope", "conversation", "id"]),
     ("attached_logs", "memory_logs", ["path"]),
+    ("memory_ids", "memory_identities", ["id"]),
 ]
 CHANGING = ("saved_conversations", "saved_turns")
 

@@ -17,10 +17,11 @@ from midfold.cli.output import JsonFlag, err, out, print_json, printable
 from midfold.context.names import is_name
 from midfold.context.repository import LogRepository
 from midfold.errors import MidfoldError
-from midfold.memory import Entry
+from midfold.memory import Entry, Memory
 from midfold.memory.entry import excerpt
 from midfold.memory.settings import open_memory
 from midfold.store import open_database
+from midfold.store.database import Database
 
 SHOWN_CHARACTERS = 400
 
@@ -112,7 +113,10 @@ def forget(
     """Erase an entry and all that repeats it, or a whole conversation, for good."""
     if (id is None) == (conversation is None):
         raise typer.BadParameter("Give an entry's id, or --conversation NAME.")
-    count = forget_one(id, scope) if id is not None else forget_whole(conversation or "", scope)
+    with closing(open_database(home.store_location())) as database:
+        memory = open_memory(database, scope)
+        check_known(database, memory, id, conversation or "")
+        count = memory.forget(id, conversation=conversation)
     if as_json:
         print_json({"forgotten": count})
     else:
@@ -154,31 +158,18 @@ def import_(
         out.print(f"Imported {entries_of(added)}; {len(entries) - added:,} already known.")
 
 
-def forget_one(id: str, scope: str | None) -> int:
-    from midfold.analyst.forgetting import forget_entry
-
-    with closing(open_database(home.store_location())) as database:
-        memory = open_memory(database, scope)
-        if memory.get(id) is None:
-            raise MidfoldError(
-                f"No entry has the id {id!r} in the scope {memory.scope!r}. "
-                "`midfold memory search` shows ids; a conversation takes --conversation NAME."
-            )
-        return forget_entry(database, memory, id)
-
-
-def forget_whole(name: str, scope: str | None) -> int:
+def check_known(database: Database, memory: Memory, id: str | None, conversation: str) -> None:
     from midfold.analyst.conversations import Conversations
-    from midfold.analyst.forgetting import forget_conversation
 
-    with closing(open_database(home.store_location())) as database:
-        memory = open_memory(database, scope)
-        is_known = memory.entries(conversation=name, limit=1) or (
-            is_name(name) and LogRepository(database, memory.scope, memory.holds).history(name)
+    if id is not None and memory.get(id) is None:
+        raise MidfoldError(
+            f"No entry has the id {id!r} in the scope {memory.scope!r}. "
+            "`midfold memory search` shows ids; a conversation takes --conversation NAME."
         )
-        if not is_known:
-            Conversations(database, memory.scope).get(name)  # It raises for an unknown name.
-        return forget_conversation(database, memory, name)
+    if id is None and not memory.entries(conversation=conversation, limit=1):
+        log = LogRepository(database, memory.scope, memory.holds)
+        if not (is_name(conversation) and log.history(conversation)):
+            Conversations(database, memory.scope).get(conversation)
 
 
 def show(entries: Sequence[Entry], query: str, as_json: bool) -> None:

@@ -14,11 +14,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from midfold import home
-from midfold.analyst.forgetting import conversations_quoting_spans
 from midfold.cli.import_ import time_named
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, err, out, print_json, printable, warn
 from midfold.errors import MidfoldError
+from midfold.memory.saved_turns import conversations_quoting_spans
 from midfold.memory.settings import open_memory
 from midfold.store import open_database
 from midfold.traces.importing import is_url, source_name

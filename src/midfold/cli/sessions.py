@@ -16,6 +16,7 @@ from midfold.analyst.conversations import Conversations, SavedConversation
 from midfold.cli.display import print_answer, step_line
 from midfold.cli.main import new_app
 from midfold.cli.output import JsonFlag, err, out, print_json, printable
+from midfold.memory.settings import open_memory
 from midfold.store import open_database
 from midfold.text.lines import one_line
 
@@ -42,10 +43,7 @@ def sessions(
         elif name is None:
             _print_list(conversations.all())
         elif delete:
-            from midfold.analyst.forgetting import forget_conversation
-            from midfold.memory.settings import open_memory
-
-            forget_conversation(database, open_memory(database), conversations.get(name).name)
+            open_memory(database).forget(conversation=conversations.get(name).name)
             err.print(f"Deleted {name!r}.")
         elif as_json:
             print_json(_whole(conversations, conversations.get(name)))

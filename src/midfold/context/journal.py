@@ -3,14 +3,15 @@
 import json
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 
 from midfold.context.core.calibration import Calibration
 from midfold.context.core.layout import Layout
 from midfold.context.core.log import Log
-from midfold.context.repository import LogHead, LogRepository, StateKey
+from midfold.context.repository import BLANK, LogHead, LogRepository, StateKey
 from midfold.context.schema import tip_of
+from midfold.formats.message import Raw
 
 CALIBRATION = "calibration"
 ROW_BYTES = 500
@@ -41,6 +42,7 @@ class Journal:
         self._stored: tuple[LogHead | None, Sequence[str]] = (None, [])
         self._hashes: list[str] = []
         self._digest = ""
+        self._forgotten: Collection[int] = ()
         self._branches: list[LogHead] = []  # left behind by edits that kept too little
         self._keys: dict[str, StateKey] = {}  # of the states in hand
         self.layout, self.calibration = Layout(), Calibration()
@@ -82,12 +84,18 @@ class Journal:
         if source != self.name:
             self._saved_layout = Layout()
 
-    def record(self, layout: Layout) -> None:
-        """Save the new messages, and the layout if it changed, before the view is used."""
-        self.layout = layout
-        is_saved = layout == self._saved_layout
+    def record(self, layout: Layout, forgotten: Collection[int] = ()) -> None:
+        """Save the new messages, and the layout if it changed, before the view is used.
+
+        The messages at the positions `forgotten` are not saved, whole or shrunk.
+        """
+        self.layout, self._forgotten = layout, forgotten
+        bodies = {}
+        if layout != self._saved_layout:
+            edits = {at: edit for at, edit in layout.edits.items() if at not in forgotten}
+            bodies[self._layout_kind] = replace(layout, edits=edits).to_json()
         if self._log.entries:
-            self._save({} if is_saved else {self._layout_kind: layout.to_json()})
+            self._save(bodies)
         self._saved_layout = layout
 
     def record_calibration(self, calibration: Calibration) -> None:
@@ -118,12 +126,14 @@ class Journal:
         keys = {kind: StateKey(kind, last.position, last.digest, time.time()) for kind in bodies}
         states = {keys[kind]: body for kind, body in bodies.items()}
         while states or self._head() != self._repository.head(self.name):
-            head, raw = self._head(), self._log.raw
-            if self._repository.save(head, self._hashes, raw, self._stored, states):
+            if self._repository.save(self._head(), self._hashes, self._body, self._stored, states):
                 break
             self._start_conversation()  # Another with the same opening has gone on under that name.
         self._stored = (self._head(), self._hashes)
         self._keys |= keys
+
+    def _body(self, position: int) -> Raw:
+        return BLANK if position in self._forgotten else self._log.raw(position)
 
     def _head(self) -> LogHead:
         return LogHead(self.name, len(self._hashes), self._log.version, int(self._is_named))

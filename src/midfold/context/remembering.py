@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Protocol, Self
 
 from midfold.context.core.layout import Insert, Layout
 from midfold.context.core.log import Log, Mask, plain
 from midfold.context.core.notes import NoteLine
+from midfold.context.retrieval.bring_back import QUERY_CHARACTERS
 from midfold.formats.message import Edit, Raw
 from midfold.store.database import Database
+from midfold.text.terms import terms
 
 MAX_MEMORIES = 3
-QUERY_CHARACTERS = 2_000
 
 
 class Quotable(Protocol):
@@ -32,7 +34,9 @@ class LongTermMemory(Protocol):
 
     def in_scope(self, scope: str) -> Self: ...
 
-    def attach_log(self, database: Database) -> None: ...
+    def attach_log(self, database: Database) -> Sequence[str]: ...
+
+    def forgotten_in(self, conversation: str, messages: Iterable[Any]) -> set[int]: ...
 
     def holds(self, conversation: str, messages: list[Raw]) -> bool: ...
 
@@ -64,6 +68,9 @@ class Remembering:
                 messages[entry.position] = log.format.rewrite(raw, Edit(results=kept))
         log.follow(messages)
 
+    def forgotten(self, conversation: str) -> set[int]:
+        return self.memory.forgotten_in(conversation, map(plain, self.log.messages))
+
     def index(self, conversation: str) -> None:
         self.memory.index(conversation, plain(self.log.messages), private=self.is_alone)
 
@@ -73,6 +80,29 @@ class Remembering:
         text = text[:QUERY_CHARACTERS]
         found = self.memory.relevant(text, exclude=conversation or None, limit=MAX_MEMORIES)
         return [NoteLine(entry.quote(text, self.log.mask), memory_id=entry.id) for entry in found]
+
+
+def unquoted(layout: Layout, sent: Layout, log: Log, forgotten: set[int]) -> Layout:
+    """Without the lines that quote forgotten messages, unless they were `sent` already."""
+
+    @cache
+    def only_there() -> set[str]:
+        found = {term for position in forgotten for term in terms(log.entries[position].text)}
+        others = (entry.text for entry in log.entries if entry.position not in forgotten)
+        return found.difference(term for text in others for term in terms(text))
+
+    def is_clean(insert: Insert, line: NoteLine) -> bool:
+        draws_on_many = insert.kind == "state" or (line.position is None and not line.memory_id)
+        has_its_words = draws_on_many and not only_there().isdisjoint(terms(line.text))
+        return line.position not in forgotten and not has_its_words
+
+    def cleaned(insert: Insert) -> Insert:
+        return replace(insert, lines=tuple(line for line in insert.lines if is_clean(insert, line)))
+
+    if not forgotten:
+        return layout
+    inserts = (each if each in sent.inserts else cleaned(each) for each in layout.inserts)
+    return replace(layout, inserts=tuple(it for it in inserts if it.lines or it.kind == "notes"))
 
 
 def requoted(layout: Layout, log: Log, remembering: Remembering | None) -> Layout:

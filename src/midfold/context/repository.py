@@ -6,12 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from midfold.context.names import DEFAULT_SCOPE
-from midfold.context.schema import MIGRATIONS, OF_CONVERSATION, TABLES, UNKNOWN_SCOPE, tip_of
+from midfold.context.schema import (
+    MIGRATIONS,
+    OF_CONVERSATION,
+    OF_MEMORY,
+    TABLES,
+    UNKNOWN_SCOPE,
+    tip_of,
+)
 from midfold.formats.message import Raw
 from midfold.store.database import Database, Transaction, placeholders
 
 MAX_STATES = 8  # of each kind: enough to go back a few edits
-FORGOTTEN = "[This message was forgotten.]"
+BLANK: Raw = {"role": "user", "content": "[This message was forgotten.]"}
 
 
 class LogHead(NamedTuple):
@@ -33,15 +40,20 @@ class StateKey(NamedTuple):
 
 
 class LogRepository:
-    """`owns` tells whether a history from before logs had scopes is this scope's."""
+    """`owns` tells whether a history from before logs had scopes is this scope's.
+
+    Two memories may be two users', so the logs of one with `memory_ids` are closed to another.
+    """
 
     def __init__(
         self,
         database: Database,
         scope: str = DEFAULT_SCOPE,
         owns: Callable[[str, list[Raw]], bool] | None = None,
+        memory_ids: Sequence[str] = (),
     ) -> None:
-        self.database, self.scope = database, scope
+        self._scope, self._memory_scopes = scope, [scope + OF_MEMORY + id for id in memory_ids]
+        self.database, self.scope = database, min(self._memory_scopes, default=scope)
         self._owns = owns or (lambda conversation, history: scope == DEFAULT_SCOPE)
         database.migrate("log", MIGRATIONS)
 
@@ -127,31 +139,24 @@ class LogRepository:
 
     def history(self, conversation: str) -> list[Raw]:
         """The messages that were last saved."""
-        histories = (self._history(scope, conversation) for scope in self._scopes(conversation))
-        return next(filter(None, histories), [])
+        owners = self._owners("conversation = ?", conversation)
+        return self._history(*owners[0]) if owners else []
 
     def erase(self, conversation: str) -> int:
-        return self._erase([(scope, conversation) for scope in self._scopes(conversation)])
+        return self._erase(self._owners("conversation = ?", conversation))
 
     def erase_before(self, moment: float) -> int:
         """Erase the conversations that were last saved before this time."""
-        rows = self.database.read(
-            "SELECT scope, conversation FROM log_heads "
-            "WHERE (scope = ? OR scope LIKE ?) AND saved_at < ?",
-            [self.scope, f"{UNKNOWN_SCOPE}%", moment],
-        )
-        return self._erase([(scope, name) for scope, name in rows if self._is_own(scope, name)])
+        return self._erase(self._owners("saved_at < ?", moment))
 
-    def redact(self, is_forgotten: Callable[[Raw], bool], conversation: str | None = None) -> None:
+    def redact(self, is_forgotten: Callable[[Raw], bool]) -> None:
         """Blank these messages, and drop the layouts that may quote them."""
-        sql = "SELECT scope, conversation FROM log_heads WHERE (scope = ? OR scope LIKE ?)"
-        for owner in self.database.read(sql, [self.scope, f"{UNKNOWN_SCOPE}%"]):
-            if conversation in (None, owner[1]) and self._is_own(*owner):
-                self._redact(owner, is_forgotten)
+        for owner in self._owners("TRUE"):
+            self._redact(owner, is_forgotten)
 
     def _redact(self, owner: Sequence[str], is_forgotten: Callable[[Raw], bool]) -> None:
         rows = self.database.read(f"SELECT hash, body FROM log_bodies {OF_CONVERSATION}", owner)
-        blank = json.dumps({"role": "user", "content": FORGOTTEN})
+        blank = json.dumps(BLANK)
         blanks = [(blank, *owner, hash) for hash, body in rows if is_forgotten(json.loads(body))]
 
         def work(transaction: Transaction) -> None:
@@ -162,16 +167,20 @@ class LogRepository:
         if blanks:
             self.database.write(work)
 
-    def _scopes(self, conversation: str) -> list[str]:
+    def _owners(self, condition: str, *values: object) -> list[tuple[str, str]]:
+        """The keys of the logs within reach that meet the condition, the newest first."""
+        prefix = self._scope + OF_MEMORY
         rows = self.database.read(
-            "SELECT scope FROM log_heads WHERE conversation = ? AND scope LIKE ? "
-            "ORDER BY saved_at DESC",
-            [conversation, f"{UNKNOWN_SCOPE}%"],
+            f"SELECT scope, conversation FROM log_heads WHERE {condition} AND (scope = ? "
+            f"OR substr(scope, 1, {len(prefix)}) = ? OR scope LIKE ?) ORDER BY saved_at DESC",
+            [*values, self._scope, prefix, f"{UNKNOWN_SCOPE}%"],
         )
-        return [self.scope, *(scope for (scope,) in rows if self._is_own(scope, conversation))]
+        return [(scope, name) for scope, name in rows if self._is_own(scope, name)]
 
     def _is_own(self, scope: str, conversation: str) -> bool:
-        return scope == self.scope or self._owns(conversation, self._history(scope, conversation))
+        if scope.startswith(UNKNOWN_SCOPE):
+            return self._owns(conversation, self._history(scope, conversation))
+        return not self._memory_scopes or scope in (self._scope, *self._memory_scopes)
 
     def _history(self, scope: str, conversation: str) -> list[Raw]:
         rows = self.database.read(
@@ -182,14 +191,12 @@ class LogRepository:
         return [json.loads(body) for (body,) in rows]
 
     def _erase(self, owners: Sequence[tuple[str, str]]) -> int:
-        def work(transaction: Transaction) -> int:
-            sql = f"SELECT 1 FROM log_heads {OF_CONVERSATION}"
-            names = {owner[1] for owner in owners if transaction.execute(sql, owner)}
+        def work(transaction: Transaction) -> None:
             for table in TABLES:
                 transaction.execute_many(f"DELETE FROM {table} {OF_CONVERSATION}", owners)
-            return len(names)
 
-        return self.database.write(work)
+        self.database.write(work)
+        return len({name for _, name in owners})
 
 
 def _put_state(transaction: Transaction, owner: Sequence[str], key: StateKey, body: str) -> None:

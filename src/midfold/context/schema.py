@@ -15,6 +15,8 @@ TABLES = {
 }
 # Version 1 did not say whose a log was. Unless the store shows it, its scope starts so.
 UNKNOWN_SCOPE = "\x1funknown "
+# Follows the scope, before the id of a memory that is kept in another store.
+OF_MEMORY = "\x1fmemory "
 
 OF_CONVERSATION = "WHERE scope = ? AND conversation = ?"
 _OWNER = "scope TEXT NOT NULL, conversation TEXT NOT NULL"

@@ -19,7 +19,7 @@ from midfold.context.planning.media_limits import within_media_limits
 from midfold.context.planning.plan import plan
 from midfold.context.policies import get_policy
 from midfold.context.policies.base import Policy
-from midfold.context.remembering import LongTermMemory, Remembering, requoted
+from midfold.context.remembering import LongTermMemory, Remembering, requoted, unquoted
 from midfold.context.repository import LogRepository
 from midfold.context.request import Overhead, checked_budget, checked_pins, checked_tool_names
 from midfold.context.retries import Retries
@@ -73,8 +73,7 @@ class Session:
         self._count = cached(count_tokens or estimate)
         self._memory, self._database = memory, open_database(store)
         self._eviction = Eviction(self._database) if store is None else None
-        if memory:
-            memory.attach_log(self._database)
+        self._memory_ids = memory.attach_log(self._database) if memory else ()
         self._begin(name or None, scope, parent=None)
 
     def fork(
@@ -102,7 +101,7 @@ class Session:
         is_alone = bool(parent and memory and not memory.is_scope_named)
         self._remembering = Remembering(memory, log, is_alone) if memory else None
         owns = memory.holds if memory else None
-        self._repository = LogRepository(self._database, self.scope, owns)
+        self._repository = LogRepository(self._database, self.scope, owns, self._memory_ids)
         policy = getattr(self._policy, "__qualname__", type(self._policy).__qualname__)
         settings = ascii([self._format.name, policy, self._retrieval, bool(self._mask)])
         first_name = parent.name if parent else None
@@ -161,7 +160,9 @@ class Session:
         layout = self._with_recalled(layout, room)
         if journal.calibration.refuses_stale_thinking:
             layout = replace(layout, thinking_from=max(layout.thinking_from, layout.folded_at))
-        journal.record(layout)
+        forgotten = self._remembering.forgotten(journal.name) if self._remembering else set()
+        layout = unquoted(layout, journal.layout, log, forgotten)
+        journal.record(layout, forgotten)
         if self._eviction:
             self._eviction.used(self.scope, journal, journal.size)
         if self._remembering and is_new and log.entries:

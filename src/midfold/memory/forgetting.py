@@ -1,12 +1,14 @@
-"""Erases entries, and their words in the sessions' logs. Each step is safe to repeat."""
+"""Erases entries, and their words wherever else they are kept. Each step is safe to repeat."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from midfold import home
 from midfold.context.repository import LogRepository
-from midfold.memory.entry import QUOTATION, Entry, wording
+from midfold.memory import saved_turns
+from midfold.memory.entry import FORGOTTEN, QUOTATION, Entry, wording
 from midfold.memory.indexing import Indexer, read_message
 from midfold.memory.logs import Logs
 from midfold.memory.repository import ANY_CONVERSATION, MemoryRepository
@@ -16,9 +18,9 @@ from midfold.store.database import Transaction
 
 @dataclass(frozen=True)
 class Forgotten:
-    """What one `forget` took, for whoever else holds its words."""
+    """What one `forget` takes."""
 
-    entries: Sequence[Entry] = ()
+    entries: Sequence[Entry]
     statements: Sequence[Statement] = ()  # None when a conversation went: others may say the same.
 
     def covers(self, text: str) -> bool:
@@ -29,6 +31,11 @@ class Forgotten:
             or any(statement.is_repeated_in(text) for statement in self.statements)
         )
 
+    def blanked(self, text: str) -> str:
+        """Less the lines that quote the entries. If it still has their words, all of it goes."""
+        text = QUOTATION.sub(lambda line: FORGOTTEN if line["id"] in self._ids else line[0], text)
+        return FORGOTTEN if self.covers(text) else text
+
     @cached_property
     def _ids(self) -> set[str]:
         return {entry.id for entry in self.entries}
@@ -38,13 +45,13 @@ class Forgotten:
         return {wording(entry.text) for entry in self.entries if self.statements}
 
 
-def forget_entry(repository: MemoryRepository, logs: Logs, entry: Entry) -> Forgotten:
+def forget_entry(repository: MemoryRepository, logs: Logs, entry: Entry) -> int:
     statements, entries = find_twins(repository, entry)
     # The same history may come back under another name. An "ok" there is another "ok".
     everywhere = [
         replace(each, conversation=ANY_CONVERSATION)
         for each in entries
-        if each.kind == "message" and Statement(each).is_distinctive
+        if each.kind == "message" and ((said := Statement(each)).is_distinctive or said.terms[1:])
     ]
 
     def work(transaction: Transaction) -> None:
@@ -54,7 +61,7 @@ def forget_entry(repository: MemoryRepository, logs: Logs, entry: Entry) -> Forg
     return _forget(repository, logs, Forgotten(entries, statements), work)
 
 
-def forget_conversation(repository: MemoryRepository, logs: Logs, name: str) -> Forgotten:
+def forget_conversation(repository: MemoryRepository, logs: Logs, name: str) -> int:
     """A note stays if it was also made in another conversation, or outside any."""
     found = repository.select("(conversation = ? OR kind = 'note')", [name]).values()
     entries = [each for each in found if set(each.conversations) == {name}]
@@ -101,8 +108,22 @@ def _forget(
     forgotten: Forgotten,
     delete: Callable[[Transaction], None],
     conversation: str | None = None,
-) -> Forgotten:
+) -> int:
     """The logs come first, so that after a failure the entry is still there to be named again."""
+    own, scope = repository.database, repository.scope
+    writes, questions = [delete], {} if conversation is None else {conversation: ""}
+    if is_analysts := saved_turns.has_saved_turns(own):
+        if conversation is not None:
+            questions = saved_turns.first_questions(own.read, scope, conversation)
+            writes.append(lambda transaction: saved_turns.delete(transaction, scope, conversation))
+        if forgotten.entries:
+            writes.append(saved_turns.redaction(own, scope, forgotten.blanked))
+
+    def owns(name: str, history: list[Any]) -> bool:
+        """A log from before scopes is also known by its first question: memory may not hold it."""
+        first = questions.get(name)
+        is_saved = bool(first) and any(message.get("content") == first for message in history)
+        return is_saved or Indexer(repository).holds(name, history)
 
     def is_forgotten(raw: Any) -> bool:
         message = read_message(raw)  # Its thinking is not in memory, but may hold the words too.
@@ -111,12 +132,14 @@ def _forget(
 
     with logs.opened() as databases:
         for database in databases:
-            log = LogRepository(database, repository.scope, Indexer(repository).holds)
-            if conversation is not None:
-                log.erase(conversation)
+            log = LogRepository(database, scope, owns, logs.ids_in(database))
+            for name in questions:
+                log.erase(name)
             if forgotten.entries:
                 log.redact(is_forgotten)
-        repository.database.write(delete)
+        own.write(lambda transaction: [write(transaction) for write in writes])
+        if is_analysts:
+            home.clear_prompt_cache()
         for database in databases:  # Even for nothing: an earlier purge may have been interrupted.
             database.purge()
-    return forgotten
+    return len(forgotten.entries)

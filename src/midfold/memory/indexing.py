@@ -1,7 +1,7 @@
 """Keeps the stored messages of a conversation in step with its history."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -13,11 +13,9 @@ from midfold.formats.message import Message
 from midfold.memory.alignment import Alignment, align
 from midfold.memory.entry import QUOTATION, Entry
 from midfold.memory.repository import ANY_CONVERSATION, MemoryRepository, analyse
-from midfold.store.database import Row, Transaction
+from midfold.store.database import Read, Transaction
 
 CACHED_HISTORIES = 128
-
-Read = Callable[[str, Sequence[Any]], list[Row]]
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,9 @@ class Stored(NamedTuple):
     fingerprint: str
 
 
+Segments = dict[int, list[Stored]]
+
+
 class Changes(NamedTuple):
     stale: list[tuple[int, int, str]]  # segment, position and fingerprint
     new: list[Entry]
@@ -44,8 +45,7 @@ class Indexer:
         self._parsed: OrderedDict[str, list[Parsed]] = OrderedDict()
 
     def update(self, conversation: str, messages: Sequence[Any], private: bool) -> None:
-        history = [each for each in self._parse(conversation, messages) if each.entry]
-        repository = self._repository
+        history, repository = self._parse(conversation, messages), self._repository
         changes = self._changes(repository.database.read, conversation, history, private)
         analysed = {entry.id: analyse(entry) for entry in changes.new}
 
@@ -75,7 +75,15 @@ class Indexer:
         ]
         return 2 * sum(is_held) > len(said) and all(requests[-1:])
 
-    def _parse(self, conversation: str, messages: Sequence[Any]) -> list[Parsed]:
+    def forgotten_in(self, conversation: str, messages: Iterable[Any]) -> set[int]:
+        read, scope = self._repository.database.read, self._repository.scope
+        if not read("SELECT 1 FROM memory_forgotten WHERE scope = ? LIMIT 1", [scope]):
+            return set()
+        history = self._parse(conversation, messages)
+        kept = self._kept(read, conversation, history, self._segments(read, conversation))
+        return {at for at, each in enumerate(history) if each.entry and at not in kept}
+
+    def _parse(self, conversation: str, messages: Iterable[Any]) -> list[Parsed]:
         """Only what has changed is read. The last message always is: it may have grown in place."""
         before, parsed = self._parsed.pop(conversation, [])[:-1], []
         recalls: frozenset[str] = frozenset()
@@ -115,38 +123,46 @@ class Indexer:
         return Parsed(copy, entry, entry.fingerprint, recalls)
 
     def _changes(self, read: Read, name: str, history: list[Parsed], private: bool) -> Changes:
-        segments: dict[int, list[Stored]] = {}
+        segments, now = self._segments(read, name), datetime.now(UTC)
+        stale, new = _reconcile(segments, [*self._kept(read, name, history, segments).values()])
+        return Changes(stale, [replace(entry, date=now, private=private) for entry in new])
+
+    def _segments(self, read: Read, name: str) -> Segments:
+        segments: Segments = {}
         for segment, position, fingerprint in read(
             "SELECT segment, position, fingerprint FROM memory_entries "
             "WHERE scope = ? AND conversation = ? AND position >= 0 ORDER BY segment, position",
             [self._repository.scope, name],
         ):
             segments.setdefault(segment, []).append(Stored(position, fingerprint))
+        return segments
+
+    def _kept(
+        self, read: Read, name: str, history: list[Parsed], segments: Segments
+    ) -> dict[int, tuple[str, Entry]]:
+        """By position, the fingerprint and entry of each message that was not forgotten."""
         sql = "SELECT id FROM memory_forgotten WHERE scope = ? AND conversation = ?"
         forgotten, elsewhere = (
             {id for (id,) in read(sql, [self._repository.scope, each])}
             for each in (name, ANY_CONVERSATION)
         )
-        # As a user's newest message in another conversation, it is being said again and not resent.
-        said_again = {p.fingerprint for p in history[-1:] if p.entry and p.entry.source == "user"}
+        entries = {at: (it.fingerprint, it.entry) for at, it in enumerate(history) if it.entry}
         held = {each.fingerprint for rows in segments.values() for each in rows}
-        forgotten |= elsewhere - said_again - held
-        stale, new = _reconcile(segments, _without(history, forgotten))
-        now = datetime.now(UTC)
-        return Changes(stale, [replace(entry, date=now, private=private) for entry in new])
+        # As the only new request of another conversation, it is being said again and not resent.
+        known = held | forgotten
+        new = [at for at, (mark, e) in entries.items() if e.source == "user" and mark not in known]
+        if new == [*entries][-1:]:
+            held.update(entries[at][0] for at in new)
+        forgotten |= elsewhere - held
+        has_ids = any("-" in each for each in forgotten)  # Format 1 kept ids, not fingerprints.
+        return {
+            at: (mark, entry)
+            for at, (mark, entry) in entries.items()
+            if mark not in forgotten and not (has_ids and entry.id in forgotten)
+        }
 
 
-def _without(history: list[Parsed], forgotten: set[str]) -> list[tuple[str, Entry]]:
-    has_ids = any("-" in each for each in forgotten)  # Format 1 kept ids, not fingerprints.
-    return [
-        (each.fingerprint, each.entry)
-        for each in history
-        if each.entry and each.fingerprint not in forgotten
-        if not (has_ids and each.entry.id in forgotten)
-    ]
-
-
-def _reconcile(segments: dict[int, list[Stored]], history: list[tuple[str, Entry]]) -> Changes:
+def _reconcile(segments: Segments, history: list[tuple[str, Entry]]) -> Changes:
     """A history goes on from the segment that it shares most with, or else starts a new one."""
     fingerprints = [fingerprint for fingerprint, _ in history]
     aligned: dict[int, Alignment] = {}

@@ -8,7 +8,6 @@ from midfold.context.names import DEFAULT_SCOPE, check_name, is_name
 from midfold.errors import MidfoldError
 from midfold.memory import forgetting, notes
 from midfold.memory.entry import FORGOTTEN, QUOTATION, Entry, Hit, Kind, checked
-from midfold.memory.forgetting import Forgotten
 from midfold.memory.indexing import Indexer
 from midfold.memory.logs import Logs
 from midfold.memory.repository import MemoryRepository, scopes, signature_term
@@ -50,9 +49,10 @@ class Memory:
         check_name(scope, "scope")
         return self._in_scope(scope)
 
-    def attach_log(self, database: Database) -> None:
-        """Have `forget` reach the sessions' log in this store too."""
+    def attach_log(self, database: Database) -> Sequence[str]:
+        """Have `forget` reach the sessions' log in this store too. Returns this memory's ids."""
         self._logs.attach(database)
+        return self._logs.ids_in(database)
 
     def index(self, conversation: str, messages: Iterable[Any], private: bool = False) -> None:
         """Store a conversation's history, or its newest part, in any format. Safe to repeat.
@@ -67,6 +67,10 @@ class Memory:
     def holds(self, conversation: str, messages: Sequence[Any]) -> bool:
         """Whether this scope has most of this history, and its last request, under that name."""
         return self._indexer.holds(conversation, messages)
+
+    def forgotten_in(self, conversation: str, messages: Iterable[Any]) -> set[int]:
+        """The positions of the messages that were forgotten, and are only being sent again."""
+        return self._indexer.forgotten_in(conversation, messages)
 
     def search(self, query: str, limit: int = 10, *, exclude: str | None = None) -> list[Hit]:
         """The best matches first. `exclude` leaves out one conversation, but for its notes."""
@@ -158,19 +162,15 @@ class Memory:
         return list(found.values())
 
     def forget(self, id: str | None = None, *, conversation: str | None = None) -> int:
-        """Erase an entry with its twins, or all that came from a conversation, logs included.
+        """Erase an entry with its twins, or all that came from a conversation, everywhere.
 
         A conversation's name also serves as `id`. Returns how many entries went.
         """
-        return len(self.erase(id, conversation=conversation).entries)
-
-    def erase(self, id: str | None = None, *, conversation: str | None = None) -> Forgotten:
-        """As `forget`, but says what went, for a caller that keeps copies of its own."""
         name = id if conversation is None else conversation
         if not isinstance(name, str) or (id is not None and conversation is not None):
             raise MidfoldError("`forget` takes an entry's id, or a conversation's name.")
         if not is_name(name):
-            return Forgotten()
+            return 0
         if conversation is None and (entry := self.get(name)):
             return forgetting.forget_entry(self._repository, self._logs, entry)
         return forgetting.forget_conversation(self._repository, self._logs, name)

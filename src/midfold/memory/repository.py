@@ -46,6 +46,7 @@ VERSION_2 = [
     "ON memory_entries (scope, conversation, segment, position, fingerprint)",
     "CREATE TABLE memory_logs (path BYTEA PRIMARY KEY)",
 ]
+VERSION_3 = ["CREATE TABLE memory_identities (id TEXT PRIMARY KEY)"]
 _COLUMNS = ("kind", "source", "conversation", "segment", "position", "superseded_by")
 _DETAILS = ("question", "span_ids", "signatures", "private", "also_made_in")  # as one JSON list
 _ENTRY = ", ".join(["key", "date", "text", "details", *_COLUMNS])
@@ -94,7 +95,8 @@ def _add_fingerprints(transaction: Transaction) -> None:
 
 def prepare(database: Database) -> TextIndex:
     index = database.text_index("memory")
-    database.migrate("memory", [[*VERSION_1, *index.schema], [*VERSION_2, _add_fingerprints]])
+    first, second = [*VERSION_1, *index.schema], (*VERSION_2, _add_fingerprints)
+    database.migrate("memory", [first, second, VERSION_3])
     return index
 
 

@@ -7,28 +7,15 @@ with the user's data, for their eyes alone. It only saves time: a failure to kee
 
 import hashlib
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
 
-from midfold import home
+from midfold.home import CACHE_GENERATION, private_folder, prompt_cache_folder
 
 TIMEOUT_SECONDS = 10
-_GENERATION = "generation"  # A file with a random value, which lasts until the cache is cleared.
-
-
-def folder() -> Path:
-    return home.data_folder() / "prompt-cache"
-
-
-def clear() -> None:
-    """Wipes it. A model that is open now, in any process, will not write its prompt back."""
-    (folder() / _GENERATION).unlink(missing_ok=True)
-    with suppress(FileNotFoundError):
-        shutil.rmtree(folder())
 
 
 @contextmanager
@@ -47,7 +34,7 @@ def persisted(server: httpx2.Client, weights: Path) -> Iterator[None]:
 
 
 def _generation() -> bytes:
-    file = home.private_folder(folder()) / _GENERATION
+    file = private_folder(prompt_cache_folder()) / CACHE_GENERATION
     with suppress(FileExistsError):
         file.touch(mode=0o600, exist_ok=False)
         file.write_bytes(secrets.token_bytes())
@@ -55,15 +42,16 @@ def _generation() -> bytes:
 
 
 def _save(server: httpx2.Client, name: str, generation: bytes | None) -> None:
-    draft = folder() / secrets.token_hex(8)
+    folder = prompt_cache_folder()
+    draft = folder / secrets.token_hex(8)
     try:
         draft.touch(mode=0o600)
-        if _generation() == generation:  # A later `clear` takes the draft's folder away.
+        if _generation() == generation:  # Clearing it later takes the draft's folder away.
             _slot(server, "save", draft.name)
-            draft.replace(folder() / name)
+            draft.replace(folder / name)
     finally:
-        for other in folder().iterdir():
-            if other.name not in (name, _GENERATION):
+        for other in folder.iterdir():
+            if other.name not in (name, CACHE_GENERATION):
                 other.unlink()
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import httpx2
 
+from midfold import home
 from midfold.errors import MidfoldError
 from midfold.models import prompt_cache
 
@@ -86,7 +87,7 @@ def _parameters(llama: Any, weights: Path, window: int, template: str, key: str)
     wanted.n_parallel = 1
     wanted.n_batch = wanted.n_ubatch = BATCH_TOKENS
     wanted.cache_ram_mib = PROMPT_CACHE_MIB
-    wanted.slot_save_path = f"{prompt_cache.folder()}{os.sep}"
+    wanted.slot_save_path = f"{home.prompt_cache_folder()}{os.sep}"
     wanted.warmup = wanted.fit_params = False
     for cpu in (wanted.cpuparams, wanted.cpuparams_batch):
         cpu.poll = 0

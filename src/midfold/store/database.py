@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 from midfold.errors import MidfoldError
 
 Row = tuple[Any, ...]
+Read = Callable[[str, Sequence[Any]], list[Row]]  # a database's `read`, or `execute` in a write
 T = TypeVar("T")
 
 

@@ -39,13 +39,11 @@ class SavedConversations:
         return {**vars(conversation), "turns": turns, "is_running": is_running}
 
     def delete(self, request: Request) -> dict[str, int]:
-        from midfold.analyst.forgetting import forget_conversation
-
         shared = self._resources
         name = shared.conversations().get(required(request, "name")).name
         if shared.leases().on(name):
             raise HTTPException(409, "This conversation is being answered. Stop it first.")
-        return {"forgotten": forget_conversation(shared.database(), shared.memory(), name)}
+        return {"forgotten": shared.memory().forget(conversation=name)}
 
     def fold(self, request: Request) -> list[Said]:
         """The first page of the messages from position `first` to position `last`."""

@@ -16,7 +16,7 @@ MAX_HITS = 500
 
 class Memories:
     def __init__(self, resources: Resources) -> None:
-        self._database, self._memory = resources.database, resources.memory
+        self._memory = resources.memory
         self.routes = [
             json_route("GET", "/memory", self.entries),
             json_route("DELETE", "/memory", self.forget),
@@ -39,6 +39,4 @@ class Memories:
     def forget(self, request: Request) -> dict[str, int]:
         if not (entry := self._memory().get(required(request, "id"))):
             raise HTTPException(404, "Memory holds no entry with that id.")
-        from midfold.analyst.forgetting import forget_entry  # It loads the analyst's framework.
-
-        return {"forgotten": forget_entry(self._database(), self._memory(), entry.id)}
+        return {"forgotten": self._memory().forget(entry.id)}

@@ -1,7 +1,13 @@
-"""The tables of saved conversations, in each format version."""
+"""The tables of the analyst's saved conversations, in each format version."""
 
 from midfold.context.names import DEFAULT_SCOPE
-from midfold.store.database import Migration, Transaction
+from midfold.store.database import Database, Migration, Transaction
+
+TURN_COLUMNS = ("question", "answer", "error", "events", "messages")  # each holds JSON
+
+
+def migrate_conversations(database: Database) -> None:
+    database.migrate("conversations", _MIGRATIONS)
 
 
 def _assign_scopes(transaction: Transaction) -> None:
@@ -23,7 +29,7 @@ def _assign_scopes(transaction: Transaction) -> None:
     )
 
 
-MIGRATIONS: list[Migration] = [
+_MIGRATIONS: list[Migration] = [
     [
         """CREATE TABLE saved_conversations (
             name TEXT PRIMARY KEY, parent TEXT, created DOUBLE PRECISION NOT NULL,
