@@ -24,6 +24,8 @@ from midfold.masking import MASK, mask
 HOSTILE = [
     *("-", "\\", '"', " ", "a:", "://a:", "sk-", "eyJ", "<token>", "<token ", "mysql ", "password"),
     *("password=", 'password="', '"token":["a",', "curl -u ", "cookie: a=", "\n ", "name: token\n"),
+    *('"secrets":{', '"secrets":{"a":"b",', "token: {'a': [", '"password: ', "secrets:\n  a: b\n"),
+    *('"token":{"token":{"a":1}', "token={a,", "token=[a ", '"token":{a'),
     "eyJ-AK" + "IA" + "A" * 16 + "-",
     *("sk-a ghp_", "://a:b@/", "<token>://a:", "token: a_", "-----BEGIN PRIVATE " + "KEY-----"),
 ]

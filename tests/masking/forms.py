@@ -112,6 +112,32 @@ TEXTS = [
     json.dumps({"key": "cookie", "value": {"arrayValue": {"values": [{"stringValue": S}] * 2}}}),
     json.dumps({"password": S})[:-2],
     json.dumps({"stripe_key": LONG}),
+    # A quoted value that starts like the end of a string, or like a placeholder
+    *(
+        form % f"{start}{S}"
+        for start in ("; ", " ", ", ", ") ", "]: ", "+ ", "* ", "?;", "... ", "none ", ":[")
+        for form in ('password: "%s"', "a: '', token = '%s'", 'a: "b", secret: "%s"')
+    ),
+    repr({"password": f"; it's {S}"}),
+    json.dumps({"pass": f"; {S}"}),
+    *(f"DB_PASSWORD={sign}{S}\nNAME=it's" for sign in ("(", "[", "{", "{!")),
+    # Objects and lists
+    *(
+        write({name: value, "user": "ann"})
+        for write in (repr, json.dumps, lambda value: json.dumps(value, indent=1))
+        for name, value in (
+            ("secrets", {"db": S, "port": 1, "mail": S}),
+            ("credentials", {"value": "}", "prod": {"a": [1, {"b": "it's ]"}], "c": S}, "d": S}),
+            ("api_keys", [{}, {"id": 1, "token": {"v": "x"}}, None, S]),
+        )
+    ),
+    json.dumps({"secrets": {"a": S, "b": {"c": S}}})[:-3],
+    json.dumps({"app.secrets.db": S}),
+    f'{{ secrets: {{ token: "a", db: "{S}" }} }}',
+    f"get(url, cookies={{'sid': '{S}'}})",
+    f"api_keys: [first, {S}]",
+    f'secrets:\n  db: {S}\n  mail:\n    key: "{S}"\n\n  last: "{S}"',
+    f"app:\r\n  credentials:\r\n    - id: a\r\n      value: {S}",
     # Prose
     f"my password is {S}, keep it",
     f"could not refresh token: {S}",
@@ -151,6 +177,11 @@ ORDINARY = [
     '{"password": {"type": "string"}, "has_password": true}',
     '{"cache_key": "9e107d9d372bb6826bd81d3542a419d6", "span_id": "00f067aa0ba902b7"}',
     '{"prompt": "Password: ", "next": "x"}',
+    '{"api_key": {"title": "Key", "anyOf": [{"type": "string"}]}, "token": {"in": 5, "out": 7}}',
+    '["Password: ", "Token: ", "secrets: {", "}"]',
+    "read -p 'Password: ' typed; echo \"token: \" done",
+    '{"auth": {"mode": "oidc"}, "pass": ["test_a"], "secrets": {}, "password": "required field"}',
+    "if not token:\n    error: str = 1",
     "cost_per_token=0.002 next_page_token=Cg4x",
     "task-management-service-production called https://shop.example:8080/a@b",
     "https://a.example/?code=404&key=name",

@@ -51,12 +51,25 @@ def test_ordinary_text_stays(text):
         '["app", "--password", "%s", "--port", "1"]',
         '{"password": "%s", "user": "ann"}',
         "Cookie: a=1; b=2\nHost: a".replace("a=1; b=2", "%s"),
+        '{"password": "%s", "token": "%s"}',
         "login(user=ann, password=%s) failed",
     ],
 )
 def test_only_the_credential_goes(form):
     secret = f"sid={S}" if form.startswith("Cookie") else S
     assert mask(form.replace("%s", secret)) == form.replace("%s", MASK)
+
+
+@pytest.mark.parametrize(
+    ("form", "value", "masked"),
+    [
+        ('{"secrets": %s, "user": "ann"}', '{"a": ["}", {"b": 1}]}', f'"{MASK}"'),
+        ("{'secrets': %s, 'user': 'ann'}", "{'a': \"it's\"}", f"'{MASK}'"),
+        ("a:\n  secrets:%s\n  user: ann", "\n    db: x\n    b:\n      c: y", f" {MASK}"),
+    ],
+)
+def test_an_object_goes_whole_and_what_follows_it_stays(form, value, masked):
+    assert [masked_inside_json(form % value, depth) for depth in range(3)] == [form % masked] * 3
 
 
 def test_a_password_of_plain_letters_or_digits_is_masked():
@@ -71,7 +84,7 @@ def test_half_a_surrogate_pair_is_no_obstacle():
 
 PIECES = [
     *("password", "token", "cookie", "--token", "value", "://a:", "<token>", "</", "Bearer ", "a1"),
-    *("=", ": ", *"\"\\' 1,}[]\n@:&é"),
+    *("=", ": ", "secrets", ":\n  a: ", *"\"\\' 1,{}[](\n@:&é"),
 ]
 
 
@@ -82,7 +95,7 @@ def jumbles(count):
         return "".join(rng.choices(PIECES, k=rng.randrange(6)))
 
     for _ in range(count):
-        document = {text(): rng.choice([text(), 1, [text(), text()]]) for _ in range(2)}
+        document = {text(): rng.choice([text(), 1, [text(), {text(): text()}]]) for _ in range(2)}
         yield json.dumps(document, separators=rng.choice([(",", ":"), (", ", ": ")]))
 
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import re2  # type: ignore[import-untyped]
 
-from midfold.masking.rules import MASK, RULES
+from midfold.masking.rules import MASK, RULES, SUSPECT
 
 __all__ = ["MASK", "RULES", "mask"]
 
 
 def mask(text: str) -> str:
     data: bytes = text.encode(errors="surrogatepass")
-    if not _any_rule().search(data):  # Most text meets none, and one pass can tell.
+    if not _suspect().search(data):  # Most text holds none, and one pass can tell.
         return text
     for pattern, replacement in _replacements():
         data = pattern.sub(replacement, data)
@@ -20,10 +20,10 @@ def mask(text: str) -> str:
 
 
 @cache
-def _any_rule() -> Any:
+def _suspect() -> Any:
     options = re2.Options()
     options.never_capture, options.max_mem = True, 64 * 2**20
-    return re2.compile("|".join(f"(?:{each})" for each, _ in RULES).encode(), options)
+    return re2.compile(SUSPECT.encode(), options)
 
 
 @cache

@@ -17,22 +17,25 @@ from midfold.masking.syntax import (
     QUOTE,
     SLASH,
     SPACE,
+    STRINGS,
     WORD_END,
     WORD_START,
-    WRAPPER,
+    container,
     one_of,
-    strings,
+    yaml_block,
 )
 
 MASK = "[masked]"
 
 # The marks are noncharacters, which Unicode sets aside for a program's own use.
-_FIELD = "\ufdd0"  # before a quoted string, or a list of them
+_FIELD = "\ufdd0"  # before a quoted string, or an object or list with any
 _VALUE = "\ufdd1"  # the same, or else one word
 _MAYBE = "\ufdd2"  # the same, unless the word is one of prose
 _LINE = "\ufdd3"  # the same, or else the rest of the line
 _HARMLESS = "\ufdd4"  # after a name that only looks like a credential's
-_MARK, _BARE = f"[{_FIELD}-{_LINE}]", f"[{_VALUE}-{_LINE}]"
+_END = "\ufdd5"  # beside a quote that ends a string, and so starts no credential
+_WHOLE = "\ufdd6"  # before an object, list or block that goes whole
+_MARK, _BARE, _ANY_MARK = f"[{_FIELD}-{_LINE}]", f"[{_VALUE}-{_LINE}]", f"[{_FIELD}-{_WHOLE}]"
 
 # A name that ends like this holds a credential: "x-api-key" does, and "input_tokens" does not.
 _SUFFIX = r"(?:[-_.]?(?:value|base|confirm(?:ation)?|hash|string|data|b64|[0-9]{1,2}))?"
@@ -52,17 +55,25 @@ _PROSE = r"(?-i:[A-Z]?[a-z]{1,15}(?:[A-Z_./-][a-z]{2,15})*|[A-Z_]{1,20}|[0-9.]{1
 _PLACEHOLDER = (
     r"\[(?:masked|redacted|filtered)\]|\*+|\$\{\{?[\w. ]+(?::-)?\}+|(?-i:\$[A-Z_]+)|\$[0-9]|\?"
     r"|%s|\.\.\.|\{\{?[a-z_. ]+\}+|<[a-z_ -]+>|none|null|nil|undefined|true|false|str|string"
-    r"|required|invalid|expired|missing"
 )
+_COMPLAINT = "required|invalid|expired|missing"
 _CODE = (
     r"(?:async|await|new) |(?:self|this|os|process|config|settings|options|args)\.[a-z_]|=+ "
     rf"|[a-z_.]+\((?:\)|{QUOTE}|[a-z_.]+[,)])|[a-z_]+\.[a-z_.]*{_NAME}{WORD_END}|optional\["
-    r"|\{+\W|\[\]"
 )
 _AFTER_A_STRING = (
     rf"[)}}\];]*(?:[,:+]?(?:\s|\\+[nr]|$)|[,:+)}}\];]{QUOTE}|{QUOTE}(?:\W|$)"
     r"|[,:](?:[\[{]|(?:-?[0-9][0-9.e+-]*|true|false|null)[,}\]]))"
 )
+_BEFORE_A_STRING = rf"(?:^|[\s(\[{{:,+]|{EQUALS}|\\[nrt]){_MARK}?[bfr]?"
+_UP_TO_A_STRING = rf"[(\[{{](?:[(\[{{\s]|\\+[nrt]|\[\]|\{{\}}|{_MARK}|[\w.$-]* ?[:=,(])*b?"
+# What describes a credential, as a tool's schema does, or only counts tokens.
+_SCHEMA = (
+    rf"\{{[^{{}}]*{QUOTE}(?:type{COLON}\[?{GAP}{QUOTE}(?:string|integer|object|array){QUOTE}"
+    rf"|(?:anyOf|oneOf|allOf|\$ref|logprob|secretName){COLON})"
+)
+_COUNTS = rf"\{{(?:{GAP}{QUOTE}\w+{COLON}[0-9.]+,?)+{GAP}\}}"
+_NEWLINE = r"(?:\r?\n|(?:\\+r)?\\+n)"
 _NEXT = f"(?: +|{COMMA}{QUOTE})"  # argument of a command, on a line or in a list
 _OPTIONS = rf'(?:{_NEXT}[^\s"\\]+){{0,12}}?{_NEXT}'
 _YAML_COLON = (
@@ -110,19 +121,41 @@ def _unmark(before: str, mark: str, after: str) -> tuple[str, str]:
     return f"(?i)({before}){mark}({after})", r"\1\2"
 
 
-def _mask_strings(opening: str, *, is_list: bool) -> tuple[str, str]:
-    kinds = strings(is_list=is_list)
-    kept = "".join(rf"\{group}" for group in range(1, len(kinds) + 2))
-    return f"{_MARK}({opening}b?)(?:{'|'.join(kinds)})", kept + MASK
+def _groups(count: int) -> str:
+    """Of alternatives that have a group each, the group of the one that matched."""
+    return "".join(rf"\{group + 1}" for group in range(count))
 
 
-RULES = (
+def _mask_yaml_blocks() -> tuple[str, str]:
+    indents = range(0, 18, 2)  # A replacement can name nine groups.
+    blocks = (
+        rf'((?:^|[\n"]|\\n)[ -]{{{at},{at + 1}}}\w[\w.-]*:){_MARK}*{_WHOLE} *{yaml_block(at + 2)}'
+        for at in indents
+    )
+    return "|".join(blocks), f"{_groups(len(indents))} {MASK}"
+
+
+def _mask_containers() -> tuple[str, str]:
+    kinds = (rf"({quote}\[masked\]{quote}){container(quote, each)}" for quote, each in STRINGS)
+    return f"{_MARK}{_WHOLE}(?:{'|'.join(kinds)})", _groups(len(STRINGS))
+
+
+def _mask_strings() -> tuple[str, str]:
+    kinds = (f"({quote}){each}+" for quote, each in STRINGS)
+    return f"{_MARK}(b?)(?:{'|'.join(kinds)})", _groups(len(STRINGS) + 1) + MASK
+
+
+_FINDING = (
     # Mask what needs no mark.
     _mark(_HARMLESS, _HARMLESS_NAME),
     (rf"({WORD_START})(?:{'|'.join(_KEYS)})[\w-]*", rf"\1{MASK}"),
     *((f"(?i)({before})(?:{it})({after})", rf"\1{MASK}\2") for before, it, after in _PLACES),
     (rf"(?i)({_PASSWORD}{COLON})-?[0-9][0-9.e+-]*", r"\1null"),  # A number, and JSON stays valid.
     # Mark where a credential should start.
+    (
+        rf"(?i)({LINE_START}[\w.-]*(?:{_NAME}|secrets):)( *{_NEWLINE} +(?:- )?[\w.-]+:)",
+        rf"\1{_WHOLE}\2",
+    ),
     _mark(_LINE, rf"{LINE_START}[\w.-]*{_PASSWORD}(?:{_YAML_COLON}|{SPACE}+{EQUALS}{SPACE}+)"),
     (rf"(?i)(cookie{SPACE}*[:=]{SPACE}*\[?)([\w.-]+{EQUALS})", rf"\1{_LINE}\2"),
     _mark(
@@ -131,7 +164,7 @@ RULES = (
         rf"authorization{SPACE}*[:=]{SPACE}*\[?[a-z-]{{3,12}} ",
         rf"{WORD_START}(?:bearer|(?-i:AUTH(?: [a-z]+)?)|identified(?: with \w+)? by) ",
         rf"(?:{_PASSWORD}|api[-_ ]?key|token|secret) (?:is|provided):? ",
-        rf"\b(?:auth|pass)(?:{EQUALS}|{COLON}{QUOTE})|{_PASSWORD}:{SPACE}*(?:\n|\\+n){SPACE}+",
+        rf"\b(?:auth|pass){EQUALS}|{_PASSWORD}:{SPACE}*(?:\n|\\+n){SPACE}+",
         rf'(?:^|["?]|{one_of("&")})(?:key|auth|code|sig){EQUALS}|signature{EQUALS}',
     ),
     _mark(
@@ -149,26 +182,43 @@ RULES = (
     _mark(_MAYBE, f"{_NAME}(?:{_YAML_COLON}|:)", f"{WORD_START}password "),
     _mark(
         _FIELD,
-        rf"(?:{_NAME}|secrets){COLON}{WRAPPER}",
-        rf"{_NAME}{COMMA}(?:{QUOTE}type{COLON}{QUOTE}\w+{COMMA})?{QUOTE}value{COLON}{WRAPPER}",
+        rf"(?:{_NAME}|secrets|{QUOTE}(?:auth|pass)){COLON}|secrets *(?::|{EQUALS}) *",
+        rf"(?:secrets|credentials|cookies|passwords|api_?keys)\.[\w.-]+{COLON}",  # flattened
+        rf"{_NAME}{COMMA}(?:{QUOTE}type{COLON}{QUOTE}\w+{COMMA})?{QUOTE}value{COLON}",
         rf"{QUOTE}--[a-z-]*{_NAME}{COMMA}",
         rf"[\[(]{GAP}b?{QUOTE}(?:[\w-]*(?:authorization|cookie|[-_]{_NAME}|api[-_]?key)){COMMA}",
     ),
+)
+_MASKING = (
+    _unmark("", _WHOLE, rf" *{_NEWLINE} +(?:type|description|secretName):"),
+    _mask_yaml_blocks(),
+    (_WHOLE, ""),
     (f"{_MARK}+({_MARK})", r"\1"),  # The first mark that was put in a place counts.
     # Take the mark off placeholders, code and prose.
-    _unmark("", _MARK, rf"{QUOTE}?(?:{_PLACEHOLDER})(?:{WORD_END}|[&;,)])"),
+    _unmark("", _MARK, rf"(?:{_PLACEHOLDER}|{QUOTE}?(?:{_COMPLAINT}))(?:{WORD_END}|[&;,)])"),
+    _unmark("", _MARK, rf"{QUOTE}(?:{_PLACEHOLDER})(?:{QUOTE}(?:\W|$)|$)|{_SCHEMA}"),
+    _unmark(f"token{COLON}", _FIELD, _COUNTS),
+    _unmark(rf"{QUOTE}(?:auth|pass){COLON}", _FIELD, rf"[\[{{]|{QUOTE}{_PROSE}[.:!?]*{WORD_END}"),
     _unmark("", _BARE, _CODE),
     _unmark(" = ", _BARE, r"[a-z_][\w.]*[(\[]"),
-    _unmark("", _MAYBE, rf"(?:{_PROSE}|\W+)[.:!?]*(?:{WORD_END}|[&,])"),
+    _unmark("", _MAYBE, rf"""(?:{_PROSE}|[^\w"'\\\[{{]+)[.:!?]*(?:{WORD_END}|[&,])"""),
     _unmark(": ", _VALUE, rf"{_PROSE}(?::|,? [a-z]+(?:[^:=a-z]|$))"),
     _unmark(rf"(?-i:{WORD_START}(?:OLD)?PWD){EQUALS}", _VALUE, SLASH),
     _unmark("", _FIELD, rf'{QUOTE}[^"]{{0,30}}{COMMA}{QUOTE}logprob'),
     # The quote ends a string that holds the name, as in input("Password: ").
-    _unmark("", _BARE, rf"[\[(]?{GAP}b?{QUOTE}{_AFTER_A_STRING}"),
-    _unmark(rf'(?:\\"|\'|\\u002.){GAP}[:,]{GAP}', _FIELD, rf'[\[(]?{GAP}b?"{_AFTER_A_STRING}'),
-    # Mask what follows a mark.
-    _mask_strings(rf"[\[(]{GAP}{WRAPPER}", is_list=True),
-    _mask_strings("", is_list=False),
+    *(
+        (f"({_BEFORE_A_STRING}{quote}{each}*{_MARK}{each}*{quote})", rf"\1{_END}")
+        for quote, each in STRINGS
+    ),
+    (f"({QUOTE}){_END}({_AFTER_A_STRING})", rf"{_END}\1\2"),
+    # Mask what follows a mark. An object or list gives way to a string in its own kind of quotes.
+    (f"({_MARK})({_UP_TO_A_STRING})({QUOTE})", rf"\1{_WHOLE}\3{MASK}\3\2\3"),
+    _mask_containers(),
+    (rf"{_WHOLE}{QUOTE}\[masked\]{QUOTE}", ""),
+    _mask_strings(),
+    _unmark("", _BARE, rf"""\{{+(?:[\s}}."'\\{_END}]|$)|\[\]|[\[(]?{GAP}{_END}"""),
+    (_END, ""),
+    (rf"""{_VALUE}(?:\[[^"'\\\n\[\]]+\]|\{{[^"'\\\n{{}}]+\}})({WORD_END})""", rf"{MASK}\1"),
     (rf'{_LINE}[^\s"\'\\](?:\\*[^\\\n])*?({LINE_END})', rf"{MASK}\1"),
     (
         rf"""{_BARE}(\[?)(?:[^\s"'\\\[&;,]|\\+[^\s"'\\nrtu]|\\+u(?:00[^2]|0[^0]|[^0]|002[^27]))(?:\\*[^\s\\])*?"""
@@ -177,5 +227,8 @@ RULES = (
     ),
     # A separator first means an empty value, unless what follows can be no name.
     (rf"""{_VALUE}[&;,]+[^\s"'\\=]*[0-9][^\s"'\\=]*?({WORD_END}|[&;,])""", rf"{MASK}\1"),
-    (f"[{_FIELD}-{_HARMLESS}]", ""),
+    (_ANY_MARK, ""),
 )
+RULES = (*_FINDING, *_MASKING)
+# No rule changes a text that this does not match.
+SUSPECT = "|".join([*(f"(?:{pattern})" for pattern, _ in _FINDING), _ANY_MARK])

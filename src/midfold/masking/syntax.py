@@ -1,6 +1,9 @@
 """Patterns for the characters of decoded text, however often it has been encoded as JSON."""
 
+from collections.abc import Iterator
+
 MAX_DEPTH = 4  # of JSON inside the strings of JSON
+MAX_NESTING = 6  # of objects and lists under a credential's name
 
 
 def one_of(characters: str) -> str:
@@ -17,26 +20,43 @@ _LINE_BREAK = r"[\r\n]|$|\\+(?:[nr]|$)"
 LINE_END = rf'(?:{_LINE_BREAK}|\\*"(?:[\s,:)}}\]]|\\*"|{_LINE_BREAK}))'
 WORD_END = rf"(?:[,;)\]}}]*(?:\s|\\+[t\s]|{_LINE_BREAK}|{QUOTE}(?:\W|$))|{LT}{SLASH})"
 COMMA, COLON = f"{QUOTE}{GAP},{GAP}", f"{QUOTE}{GAP}:{GAP}"  # after a string
-WRAPPER = rf"(?:\{{{GAP}{QUOTE}(?i:(?:string|array)?_?values?){COLON})*"  # as OTLP wraps a value
+_ESCAPED_QUOTE = r'(?:\\\\)*\\"'
+_INNER_QUOTE = rf'{_ESCAPED_QUOTE}|"\w'  # It cannot be the end of a string of JSON.
+_IN_LINE = r'[^"\\\n]|\\+[^"\\]'
 
 
-def strings(*, is_list: bool) -> list[str]:
-    """For each kind of quote, a string or a list's strings, up to the last closing quote.
-
-    The opening quote is a group.
-    """
-    inner = r'(?:\\\\)*\\"|"\w'  # a double quote that cannot be the end of a string of JSON
-    kinds = [(r"\\*'", rf"""[^'"\\\n]|\\+[^"\\]|{inner}""")]
-    for code in "27":  # Some JSON writers spell quotes \u0022 and \u0027.
+def _string_kinds() -> Iterator[tuple[str, str]]:
+    yield r"\\*'", rf"""[^'"\\\n]|\\+[^"\\]|{_INNER_QUOTE}"""
+    for code in "72":  # Some JSON writers spell quotes \u0027 and \u0022.
         other = rf'[^u"\\]|u(?:[^0]|0[^0]|00[^2]|002[^{code}])'
-        kinds.append(
-            (rf"\\+u002{code}", rf'[^"\\\n]|\\+(?:{other})|(?:\\{{3}})+u002{code}|{inner}')
-        )
+        escaped = rf"(?:\\{{3}})+u002{code}"
+        yield rf"\\+u002{code}", rf'[^"\\\n]|\\+(?:{other})|{escaped}|{_INNER_QUOTE}'
     for run in (2**depth for depth in range(MAX_DEPTH + 1)):  # Each depth doubles the backslashes.
-        character = rf'[^"\\\n]|\\+[^"\\]|\\{{{2 * run}}}|\\{{{2 * run - 1}}}"'
-        kinds.append((rf'\\{{{run - 1}}}"', character))
-    between = rf"(?:{GAP}\}})?{GAP},{GAP}{WRAPPER}b?"
-    return [
-        f"({quote})(?:{quote}{between}{quote}|{each})+" if is_list else f"({quote})(?:{each})+"
-        for quote, each in kinds
-    ]
+        yield rf'\\{{{run - 1}}}"', rf'{_IN_LINE}|\\{{{2 * run}}}|\\{{{2 * run - 1}}}"'
+
+
+# Each way to write a quote, and a character of a string in such quotes.
+STRINGS = [(quote, f"(?:{character})") for quote, character in _string_kinds()]
+
+
+def container(quote: str, character: str) -> str:
+    """An object, list or tuple whose strings are in such quotes, or as much as is there.
+
+    One in bare double quotes may be JSON that has to stay valid, so only the text's end cuts it.
+    """
+    is_bare = quote == r'\\{0}"'
+    string = f"{quote}{character}*" + (f"(?:{quote}|$)" if is_bare else f"(?:{quote})?")
+    if "'" in quote or quote.endswith("7"):  # Python puts an apostrophe in double quotes.
+        string += rf"""|"[^"\n]*'[^"\n]*"|{_ESCAPED_QUOTE}(?:{_IN_LINE})*{_ESCAPED_QUOTE}"""
+    close = r"(?:[)\]}]|$)" if is_bare else r"[)\]}]?"
+    pattern = r"\[\]"
+    for _ in range(MAX_NESTING):
+        pattern = rf'[(\[{{](?:{string}|[^"\\()\[\]{{}}]|\\+[^"\\]|{pattern})*{close}'
+    return pattern
+
+
+def yaml_block(indent: int) -> str:
+    """The lines below a key that are indented at least so far."""
+    quoted = rf"[:-] {_ESCAPED_QUOTE}(?:{_IN_LINE})*{_ESCAPED_QUOTE}"
+    encoded = rf'(?:{quoted}|{_ESCAPED_QUOTE}\w|[^"\\\n]|\\+[^"\\n])*'
+    return rf"(?:[\r\n]+ {{{indent}}}[^\r\n]*|(?:\\+[rn])+ {{{indent}}}{encoded})+"
