@@ -218,6 +218,7 @@ def test_any_document_gives_only_text(document):
     [
         "ChatMessage(role=<MessageRole.USER: 'user'>, content=[{'type': 'text', 'text': "
         '"It\'s <b> a=1"}], raw=<Reply object at 0x7f>, usage=Usage(total=3))',
+        "RunMessages(messages=[Message(role='user', content=\"It's <b> a=1\")], extra=None)",
         "role='user' content=\"It's <b> a=1\" name=None metrics=Metrics(time=None, tokens=0)",
     ],
 )
@@ -243,3 +244,16 @@ def test_a_system_prompt_that_was_recorded_apart(apart):
         ("system", ["Be brief."]),
         ("user", ["Hi"]),
     ]
+
+
+def test_a_prompt_that_was_joined_into_lines():
+    found = "name: Ann\nuser: ann\nsystem: billing"
+    text = f"developer: Be brief.\nAnd kind.\nHuman: Who?\nassistant: None\ntool: {found}\nAI: Ann."
+    assert [(each.role, each.parts) for each in prompt_of(span("chat", input=text))] == [
+        ("system", (Content("text", "Be brief.\nAnd kind."),)),
+        ("user", (Content("text", "Who?"),)),
+        ("assistant", ()),
+        ("tool", (Result("", found),)),
+        ("assistant", (Content("text", "Ann."),)),
+    ]
+    assert prompt_of(span("chat", input="Sum this up.\nuser: Hi")) == []

@@ -8,6 +8,7 @@ results and origins.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Literal
 
 from midfold.files.problems import Record
@@ -35,11 +36,13 @@ _RESULT_TYPES = ("tool_result", "tool-result", "tool_call_response", "function_c
 _CALL_ID = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id", "name")
 _ARGUMENTS = ("arguments", "args", "input", "tool.args")
 _MEDIA = ("image", "audio", "file", "document", "blob", "inline_data")
-# A message as Python prints it: `ChatMessage(role=<Role.USER: 'user'>, …)` or `role='user' …`.
-_PRINTED = re.compile(r"(\w+\()?role=['<]")
+# A message as Python prints it: `ChatMessage(role=<Role.USER: 'user'>, …)` or `role='user' …`,
+# or an object whose first field lists such messages.
+_PRINTED = re.compile(r"((?:\w+\(\w+=\[)?\w+\()?role=['<]")
 _PRINTED_PIECE = re.compile(
     r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)|<[\w.]+: ('\w*')>|(<[^<>]*>)|(?<!,) (?=\w+=)"""
 )
+_SPEAKER = re.compile(r"(?im)^(system|developer|user|human|assistant|ai|tool|function): ")
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def messages_in(recorded: Any) -> list[RecordedMessage]:
 
 def prompt_of(span: Span) -> list[RecordedMessage]:
     """A model call's input, with the system prompt if that was recorded apart from it."""
-    messages = messages_in(span.input)
+    messages = messages_in(span.input) or _transcript(span.input or "")
     if not messages or any(message.role == "system" for message in messages):
         return messages
     apart = decoded(as_record(span.attributes).get("gen_ai.system_instructions"))
@@ -152,6 +155,29 @@ def _messages(value: Any, default_role: str = "", depth: int = 0) -> list[Record
     return []
 
 
+def _transcript(text: str) -> list[RecordedMessage]:
+    """Messages that were joined into lines of `role: text`, as OpenLIT and LangChain do.
+
+    A tool's result may hold such a line too, so a role counts only where it could come next.
+    """
+    starts: list[tuple[str, re.Match[str]]] = []
+    for found in _SPEAKER.finditer(text) if _SPEAKER.match(text) else ():
+        role, last = _role(found[1]), starts[-1][0] if starts else "system"
+        if (role != "system" or last == "system") and (role, last) != ("user", "tool"):
+            starts.append((role, found))
+    ends = [found.start() for _, found in starts[1:]]
+    said = (
+        {"role": role, "content": text[found.end() : end].rstrip("\n")}
+        for (role, found), end in zip_longest(starts, ends)
+    )
+    only_calls = {"role": "assistant", "content": "None"}
+    return _messages([{"role": "assistant"} if each == only_calls else each for each in said])
+
+
+def _role(name: str) -> str:
+    return _ROLES.get(name.lower(), name.lower())
+
+
 def _as_code(piece: re.Match[str]) -> str:
     """A string stays, an enum is its value, any other object is None, and fields get commas."""
     return piece[1] or piece[2] or ("None" if piece[3] else ", ")
@@ -167,7 +193,7 @@ def _message(record: Record, default_role: str) -> RecordedMessage | None:
         if _is_result(fields) or _is_call(fields):
             return RecordedMessage("tool" if _is_result(fields) else "assistant", (_part(fields),))
         return None
-    role = _ROLES.get(role.lower(), role.lower())
+    role = _role(role)
     if role != "assistant" and content is None and "content" not in fields:
         return None
     parts = list(_parts(content))

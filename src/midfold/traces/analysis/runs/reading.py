@@ -159,7 +159,7 @@ class _Reader:
         depth: int,
     ) -> tuple[OpenThread, int, list[ThreadMessage]]:
         """Adds the steps that a call's prompt is the first to show."""
-        messages = max(map(prompt_of, spans), key=len) or _as_request(spans[0].input)
+        messages = max(map(prompt_of, spans), key=_fullness) or _as_request(spans[0].input)
         latest = self.threads.latest(agent)
         is_rest = attributes.get(CONTINUES) or not messages or messages[0].results
         if latest and is_rest:
@@ -289,6 +289,10 @@ def _judged(step: RunStep, result: str | None, is_error: bool) -> RunStep:
         is_whole = status and not (result and result.lstrip().startswith(status.strip()[:20]))
         failure = telling_line(status if status and is_whole else result or "") or NO_MESSAGE
     return replace(step, text=result, failure=failure)
+
+
+def _fullness(messages: list[RecordedMessage]) -> tuple[int, int]:
+    return len(messages), sum(len(message.calls) for message in messages)
 
 
 def _as_request(prompt: str | None) -> list[RecordedMessage]:
