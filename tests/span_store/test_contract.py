@@ -60,7 +60,7 @@ class TestReading:
         ],
     )
     def test_selections(self, sample, selection, expected):
-        assert ids(sample.find(selection)) == expected
+        assert ids(sorted(sample.stream(selection), key=lambda span: span.start_ns)) == expected
 
     def test_orders_and_pages(self, sample):
         assert ids(sample.find(order="slowest")) == "b1 a1 a2 c1"

@@ -277,6 +277,7 @@ def test_a_trace_alone_counts_as_it_does_among_others(tmp_path, name):
     assert figures == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("counted", ["embedded", "clickhouse"], indirect=True)
 def test_scan_the_list_of_traces_and_groups_agree_with_sql(counted):
     totals = "SELECT sum(input_tokens), sum(output_tokens), sum(cost) FROM spans"
     [(sent, received, cost)] = counted.query(totals).rows

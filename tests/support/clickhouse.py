@@ -3,6 +3,7 @@
 import base64
 import tempfile
 import threading
+from collections import defaultdict
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -22,21 +23,19 @@ TRANSPORT = {
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        import chdb
-
         options, body = dict(parse_qsl(urlsplit(self.path).query)), self.body()
         credentials = base64.b64decode(self.headers["Authorization"].split()[1]).decode()
         if credentials.partition(":")[2] != PASSWORD:  # A careless proxy might echo it like this.
             return self.answer(403, f"Code: 516. DB::Exception: {credentials} is wrong".encode())
-        with closing(chdb.connect(self.server.folder)) as session:
-            try:
-                for name in options.keys() - TRANSPORT:
-                    session.query(f"SET {name} = '{options[name]}'")
-                if credentials.startswith("readonly"):
-                    session.query(f"SET readonly = {credentials[len('readonly')]}")
-                return self.answer(200, self.run(session, options.get("query", ""), body))
-            except RuntimeError as error:
-                return self.answer(500, str(error).encode())
+        settings = [f"{name} = '{options[name]}'" for name in sorted(options.keys() - TRANSPORT)]
+        if credentials.startswith("readonly"):
+            settings.append(f"readonly = {credentials[len('readonly')]}")
+        try:
+            with self.server.session(*settings) as session:
+                content = self.run(session, options.get("query", ""), body)
+        except RuntimeError as error:
+            return self.answer(500, str(error).encode())
+        return self.answer(200, content)
 
     def run(self, session, query, body):
         if body.startswith(b"INSERT INTO") and b"FORMAT Native\n" in body:
@@ -82,6 +81,32 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class ClickHouse(ThreadingHTTPServer):
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.folder, self.idle = str(folder), defaultdict(list)
+
+    @contextmanager
+    def session(self, *settings):
+        """Making one costs more than most requests, so it is kept for others like it."""
+        import chdb
+
+        try:
+            session = self.idle[settings].pop()
+        except IndexError:
+            session = chdb.connect(self.folder)
+            for setting in settings:
+                session.query(f"SET {setting}")
+        try:
+            yield session
+        finally:
+            self.idle[settings].append(session)
+
+    def server_close(self):
+        super().server_close()
+        for sessions in self.idle.values():
+            for session in sessions:
+                session.close()
+
     def url(self, database, user="default", password=PASSWORD):
         credentials = f"{user}:{quote(password, safe='')}"
         return f"clickhouse://{credentials}@127.0.0.1:{self.server_port}/{database}"
@@ -94,9 +119,9 @@ def clickhouse_server(folder):
     pytest.importorskip("clickhouse_connect")
     with (
         closing(chdb.connect(str(folder))) as session,
-        ClickHouse(("127.0.0.1", 0), Handler) as server,
+        ClickHouse(folder) as server,
     ):
-        server.folder, server.run = str(folder), session.query
+        server.run = session.query
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server
