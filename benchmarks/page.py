@@ -1,8 +1,9 @@
 """How soon `midfold serve` is ready, and how fast its page draws a large trace and a large store.
 
-    python -m benchmarks.page [--spans 10000] [--store 1000000]
+    python -m benchmarks.page [--spans 10000] [--store 1000000] [--folder FOLDER]
 
-Each round starts a new server and a browser context with an empty cache.
+Each round starts a new server and a browser context with an empty cache. With a folder, the stores
+are kept there for the next run.
 """
 
 import argparse
@@ -17,8 +18,6 @@ from midfold.traces.store import open_spans
 from tests.support.browser import LAPTOP, chromium
 from tests.support.nightly import big_trace
 from tests.support.server import serving
-
-ROUNDS = 5
 
 # Resolves, with the time since navigation began, once a frame that holds them all is painted.
 WATCH = """
@@ -58,20 +57,28 @@ def measure(browser, home, trace_id):
 
 
 def measure_home(browser, home):
-    """Until the chart and the list are painted. Findings come later, and are not waited for."""
+    """Until the chart and the list are painted, and until the findings are."""
     with (
         serving(env={"MIDFOLD_HOME": home}) as server,
         browser.new_context(viewport=LAPTOP) as context,
     ):
         page = context.new_page()
-        page.route("**/api/findings*", lambda route: route.abort())  # A scan would delay the exit.
         page.add_init_script(WATCH % [".timeline .plot", ".traces .row"])
         page.goto(server.url)
-        return page.evaluate("window.drawn") / 1000
+        drawn = page.evaluate("window.drawn") / 1000
+        page.wait_for_selector(".findings", timeout=0)
+        return drawn, page.evaluate("performance.now()") / 1000
+
+
+def home_with(spans, count, home):
+    with open_spans(home / "traces") as store:
+        if store.totals().spans != count:
+            store.add(spans, source="benchmark")
+    return home
 
 
 def many_spans(count):
-    """The demo's traces again and again, under new ids and at later times."""
+    """Generated traces again and again, under new ids and at later times."""
     spans = list(synthetic.generate(0, 300).spans())
     starts = [span.start_ns for span in spans]
     period = max(starts) - min(starts)
@@ -86,18 +93,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--spans", type=int, default=10_000, help="in the trace")
     parser.add_argument("--store", type=int, default=1_000_000, help="spans behind the home screen")
+    parser.add_argument("--folder", type=Path, help="where the stores are kept")
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     trace = big_trace(0, spans=options.spans)
     for name in [name for name in os.environ if name.startswith(("MIDFOLD_", "OTEL_"))]:
         del os.environ[name]
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        small, large = Path(folder, "small"), Path(folder, "large")
-        for home, spans in ((small, trace.spans), (large, many_spans(options.store))):
-            with open_spans(home / "traces") as store:
-                store.add(spans, source="benchmark")
+    with tempfile.TemporaryDirectory() as temporary, chromium() as browser:
+        folder = options.folder or Path(temporary)
+        small = home_with(trace.spans, options.spans, folder / f"trace-{options.spans}")
+        large = home_with(many_spans(options.store), options.store, folder / f"{options.store}")
         rounds = [
-            (*measure(browser, small, trace.trace_id), measure_home(browser, large))
-            for _ in range(ROUNDS)
+            (*measure(browser, small, trace.trace_id), *measure_home(browser, large))
+            for _ in range(options.rounds)
         ]
     labels = (
         "server ready (s)",
@@ -105,6 +113,7 @@ def main():
         "scrolling, median frame (ms)",
         "scrolling, 95th percentile (ms)",
         f"home at {options.store:,} spans (s)",
+        "its findings (s)",
     )
     print(f"{'':32}{'median':>8}{'worst':>8}")
     for label, values in zip(labels, zip(*rounds, strict=True), strict=True):

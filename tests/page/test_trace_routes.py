@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from midfold.server.api import imports
-from tests.page.site import AUDIT, CHARGE, CHECKOUT, HEALTHY, MS, START, shop
+from midfold.server.api import findings, imports, listing
+from tests.page.site import AUDIT, CHARGE, CHECKOUT, HEALTHY, LLM, MS, START, shop
 from tests.support.otlp import to_otlp
 
 
@@ -31,6 +31,25 @@ def test_filters_select_traces(client, store):
     for query, ids in expected.items():
         traces = client.get(f"/api/traces?{query}").json()["traces"]
         assert [trace["trace_id"] for trace in traces] == ids, query
+
+
+def test_a_filters_matches_are_counted_beyond_its_first_page(client, store, monkeypatch):
+    for size, has_more in ((2, False), (1, True)):
+        monkeypatch.setattr(listing, "TRACES_PAGE", size)
+        page = client.get("/api/traces?since=1").json()
+        assert (len(page["traces"]), page["has_more"], page["matches"]) == (size, has_more, 2)
+
+
+def test_a_call_recorded_as_plain_text_shows_the_messages_of_its_wrapper(client, store):
+    def roles(span_id):
+        record = client.get(f"/api/span?trace={CHECKOUT}&id={span_id}").json()
+        return [message["role"] for message in record["sent"]]
+
+    inner = shop()[1]._replace(span_id="inner", parent_id=LLM, input="user: Pay for my kettle")
+    store.add([inner], source="test")
+    assert roles("inner") == ["user"]
+    store.add([inner._replace(span_id="next step")], source="test")
+    assert roles("inner") == []
 
 
 def test_bad_parameters_are_named(client):
@@ -62,6 +81,11 @@ def test_findings_follow_the_store(client, empty_store):
     empty_store.add(shop(), source="test")
     [finding] = client.get("/api/findings").json()["findings"]
     assert finding["place"] == {"trace": CHECKOUT, "span": CHARGE, "record": None}
+
+
+def test_findings_of_a_large_store_say_how_much_was_read(client, store, monkeypatch):
+    monkeypatch.setattr(findings, "MAX_SURVEYED_SPANS", 1)
+    assert "the newest 1 of 2 traces" in client.get("/api/findings").json()["caveat"]
 
 
 def test_a_finding_and_a_citation_name_one_of_the_spans_that_share_an_id(client, empty_store):

@@ -45,6 +45,7 @@ def context(client):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
     expect.set_options(timeout=PATIENCE)
     options = {"viewport": LAPTOP, "base_url": str(client.base_url)}
+    options |= {"locale": "en-US", "timezone_id": "Europe/Paris"}
     with chromium() as browser, browser.new_context(**options) as context:
         context.set_default_timeout(PATIENCE)
         yield context

@@ -36,6 +36,10 @@ def test_an_empty_store_takes_a_dropped_file_and_the_demo(page, own_url):
     page.evaluate(DROP, ["notes.txt", "Dear diary"])
     expect(page.get_by_role("status")).to_contain_text("Skipped notes.txt")
     page.get_by_role("button", name="Load the demo traces").click()
+    expect(page.get_by_text("Behaviour changed at Mar 2")).to_contain_text("11:06")  # in Paris
+    expect(page.get_by_label("Findings")).not_to_contain_text("Slowdown")
+    page.locator(".suspect").get_by_role("button", name="Ask").click()
+    expect(page.get_by_label("Question")).to_have_value(re.compile("payments since .*T10:06"))
     page.get_by_label("Findings").get_by_role("link").first.click()
     expect(page.get_by_role("treeitem", selected=True)).to_contain_text("origin")
     expect(page.get_by_label("Span detail", exact=True)).to_contain_text("PoolTimeout")

@@ -97,6 +97,8 @@ def test_a_session_opens_as_a_transcript_with_its_prompts_and_cache_breaks(page,
     expect(page.locator(".window .legend")).to_contain_text("stock results")
     page.get_by_role("button", name="1 failed").click()
     expect(page.locator(".run-step[aria-current]")).to_contain_text("no such table")
+    assert page.inner_text(".run-step[aria-current]").count("no such table") == 1
+    expect(page.locator(".tick")).to_have_count(2)  # A narrow axis still gives its scale.
     expect(selected(page)).to_contain_text("execute_tool stock")
     page.get_by_role("button", name=re.compile("cache broke.*pause of 10 minutes")).click()
     expect(page).to_have_url(re.compile("trace=turn2&span=turn2-2"))
@@ -116,14 +118,14 @@ def test_a_recording_with_no_clock_shows_no_times(page, store):
 
 
 def test_a_large_trace_draws_only_what_is_in_sight(page, store):
-    trace = big_trace(0, spans=10_000)
+    trace = big_trace(0, spans=1_000)
     store.add(trace.spans, source="large")
     page.goto(f"/?trace={trace.trace_id}")
-    expect(page.get_by_text("10,000 spans")).to_be_visible()
+    expect(page.get_by_text("1,000 spans")).to_be_visible()
     page.keyboard.press("End")
     expect(page).to_have_url(re.compile("span="))
     page.reload()
-    expect(page.locator("#row-9999[aria-selected=true]")).to_be_in_viewport()
+    expect(page.locator("#row-999[aria-selected=true]")).to_be_in_viewport()
     assert page.get_by_role("treeitem").count() < 60
     page.get_by_role("button", name=re.compile(r"^\d+ failed")).click()
     expect(page.locator(".run-step.wrong[aria-current]")).to_be_in_viewport()

@@ -2,33 +2,44 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from functools import partial
 
-from starlette.routing import Mount
+from starlette.routing import Mount, Route
 
+from midfold.server.api import imports, listing, runs, traces
 from midfold.server.api.chat import Chat
 from midfold.server.api.conversations import SavedConversations
+from midfold.server.api.endpoint import json_route
 from midfold.server.api.findings import Findings
-from midfold.server.api.imports import Imports
-from midfold.server.api.listing import Listing
 from midfold.server.api.memory import Memories
 from midfold.server.api.resources import ModelOpener, Resources
-from midfold.server.api.runs import run_routes
-from midfold.server.api.traces import Traces
 from midfold.traces.store.span_store import SpanStore
 
 
 class Api:
     def __init__(self, spans: SpanStore, open_model: ModelOpener) -> None:
         self._resources = resources = Resources(spans, open_model)
-        self._chat = Chat(resources)
+        self._chat = chat = Chat(resources)
+        scan = Findings(resources)
         routes = [
-            *self._chat.routes,
+            json_route("GET", "/totals", listing.totals, spans),
+            json_route("GET", "/services", listing.services, spans),
+            json_route("GET", "/traces", listing.traces, spans),
+            json_route("GET", "/timeline", listing.timeline, spans),
+            json_route("GET", "/findings", scan.findings),
+            json_route("GET", "/changes", scan.changes),
+            json_route("GET", "/logs", scan.logs),
+            json_route("GET", "/trace", traces.trace, spans),
+            json_route("GET", "/matches", traces.matches, spans),
+            json_route("GET", "/span", traces.span, spans),
+            json_route("GET", "/resolve", traces.locate, spans),
+            json_route("GET", "/run", runs.run, spans),
+            json_route("POST", "/demo", imports.demo, spans),
+            Route("/import", partial(imports.upload, spans), methods=["POST"]),
+            Route("/ask", chat.ask, methods=["POST"]),
+            Route("/follow", chat.follow),
+            Route("/stop", chat.stop, methods=["POST"]),
             *SavedConversations(resources).routes,
-            *Listing(spans).routes,
-            *Findings(resources).routes,
-            *Traces(spans).routes,
-            *run_routes(spans),
-            *Imports(spans).routes,
             *Memories(resources).routes,
         ]
         self.mount = Mount("/api", routes=routes)

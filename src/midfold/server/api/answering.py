@@ -32,7 +32,7 @@ def started(lease: Lease, question: str) -> Line:
     }
 
 
-class RunningTurn:
+class LiveAnswer:
     def __init__(
         self, resources: Resources, lease: Lease, question: str, open_trace: str | None
     ) -> None:

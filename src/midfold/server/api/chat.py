@@ -11,13 +11,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Route
 
 from midfold.analyst.conversations import Turn
+from midfold.server.api.answering import Line, LiveAnswer, started
 from midfold.server.api.endpoint import NO_CACHE, encoded, json_response, required
 from midfold.server.api.leases import Lease
 from midfold.server.api.resources import Resources
-from midfold.server.api.run import Line, RunningTurn, started
 
 MAX_QUESTION_BYTES = 2**20
 POLL_SECONDS = 0.5
@@ -47,19 +46,14 @@ class AskBody(BaseModel):
 class Chat:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._runs: dict[str, RunningTurn] = {}
-        self.routes = [
-            Route("/ask", self.ask, methods=["POST"]),
-            Route("/follow", self.follow),
-            Route("/stop", self.stop, methods=["POST"]),
-        ]
+        self._answers: dict[str, LiveAnswer] = {}
 
     async def ask(self, request: Request) -> Response:
         asked = await AskBody.read(request)
         lease = await run_in_threadpool(self._take_turn, asked)
-        run = RunningTurn(self._resources, lease, asked.question.strip(), asked.open_trace)
-        self._runs[lease.id] = run
-        run.finished.add_done_callback(lambda task: self._runs.pop(lease.id))
+        live = LiveAnswer(self._resources, lease, asked.question.strip(), asked.open_trace)
+        self._answers[lease.id] = live
+        live.finished.add_done_callback(lambda task: self._answers.pop(lease.id))
         return self._streamed(lease)
 
     async def follow(self, request: Request) -> Response:
@@ -68,14 +62,14 @@ class Chat:
 
     async def stop(self, request: Request) -> Response:
         lease = await run_in_threadpool(self._lease_named_in, request)
-        if lease and lease.id in self._runs:
-            await self._runs[lease.id].stop()
+        if lease and lease.id in self._answers:
+            await self._answers[lease.id].stop()
         elif lease:
             await run_in_threadpool(self._resources.leases().ask_to_stop, lease.conversation)
         return json_response({})
 
     async def close(self) -> None:
-        await asyncio.gather(*(run.stop() for run in self._runs.values()))
+        await asyncio.gather(*(live.stop() for live in self._answers.values()))
 
     def _take_turn(self, asked: AskBody) -> Lease:
         """A conversation about some traces takes in each that it is asked about."""
@@ -97,10 +91,10 @@ class Chat:
         return self._resources.leases().on(conversation.name)
 
     def _streamed(self, lease: Lease) -> Response:
-        run = self._runs.get(lease.id)
+        live = self._answers.get(lease.id)
 
         async def body() -> AsyncIterator[str]:
-            async for batch in run.lines() if run else self._saved_steps(lease):
+            async for batch in live.lines() if live else self._saved_steps(lease):
                 yield "".join(f"{encoded(line)}\n" for line in batch)
             turn = await run_in_threadpool(self._saved_turn, lease)
             ended = {"type": "Ended", "number": lease.turn, "turn": turn and turn_json(turn)}

@@ -17,9 +17,9 @@ MILLISECOND_NS = 1_000_000
 NO_CACHE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-def json_route(method: str, path: str, handle: Callable[[Request], object]) -> Route:
-    """Starlette runs it in a thread, so `handle` may block."""
-    return Route(path, lambda request: json_response(handle(request)), methods=[method])
+def json_route(method: str, path: str, handle: Callable[..., object], *given: object) -> Route:
+    """Calls `handle(*given, request)` in a thread, so it may block."""
+    return Route(path, lambda request: json_response(handle(*given, request)), methods=[method])
 
 
 def json_response(document: object) -> Response:

@@ -4,7 +4,7 @@ import threading
 
 from starlette.requests import Request
 
-from midfold.server.api.endpoint import MILLISECOND_NS, Json, json_route, required, time_ns
+from midfold.server.api.endpoint import MILLISECOND_NS, Json, required, time_ns
 from midfold.server.api.resources import Resources
 from midfold.server.api.traces import MAX_LOGS, logs_json, record_key
 from midfold.traces.analysis import Finding, Survey
@@ -14,6 +14,7 @@ from midfold.traces.analysis.changes.diagnosis import Diagnosis, diagnose
 from midfold.traces.analysis.changes.differences import Change
 from midfold.traces.analysis.changes.service_map import Edge, service_map
 from midfold.traces.analysis.changes.suspects import Suspect
+from midfold.traces.analysis.overview import MAX_SURVEYED_SPANS
 from midfold.traces.store.base import Totals
 from midfold.traces.store.span_store import SpanStore
 from midfold.traces.wording import counted
@@ -27,17 +28,12 @@ class Findings:
         self._resources, self._store = resources, resources.spans
         self._scanning = threading.Lock()
         self._scanned: tuple[Totals, Json] | None = None
-        self.routes = [
-            json_route("GET", "/findings", self.findings),
-            json_route("GET", "/changes", self.changes),
-            json_route("GET", "/logs", self.logs),
-        ]
 
     def findings(self, request: Request) -> Json:
         """Of all the traces, with what changed at the moment that the scan itself finds."""
         with self._scanning:
             if not self._scanned or self._scanned[0] != self._store.totals():
-                survey = Survey(self._store)
+                survey = Survey(self._store, MAX_SURVEYED_SPANS)
                 self._scanned = survey.totals, _scan(survey)
             _, scan = self._scanned
         seen = self._resources.memory().seen(row["signature"] for row in scan["findings"])
@@ -56,8 +52,7 @@ class Findings:
             return _changes(reason, None, service_map(chosen))
         diagnosis = diagnose(chosen, self._store.within(earlier))
         assert diagnosis
-        after, before = diagnosis.after.totals.traces, diagnosis.before.totals.traces
-        compared = f"{counted(after, 'trace')} in this range compared with the {before:,} before."
+        compared = _compared(diagnosis, "in this range")
         return self._with_logs(_changes(compared, diagnosis, diagnosis.edges))
 
     def logs(self, request: Request) -> Json:
@@ -94,13 +89,21 @@ def _scan(survey: Survey) -> Json:
         }
 
     diagnosis = survey.diagnosis
-    compared = sentences.compared(diagnosis) if diagnosis else None
+    changes = _changes(diagnosis and _compared(diagnosis, "since then"), diagnosis, survey.edges)
+    findings = [each for each in survey.findings if each.kind != "slowdown"]  # It is a suspect.
     return {
-        "findings": list(map(row, survey.findings[:MAX_FINDINGS])),
-        "total": len(survey.findings),
-        "caveat": survey.caveat,
-        "changes": _changes(compared, diagnosis, survey.edges),
+        "findings": list(map(row, findings[:MAX_FINDINGS])),
+        "total": len(findings),
+        "caveat": " ".join(filter(None, (survey.caveat, survey.runs.caveat, survey.failure))),
+        "changes": changes,
     }
+
+
+def _compared(diagnosis: Diagnosis, when: str) -> str:
+    """With no time in it, since the page gives times in the reader's zone."""
+    after, before = diagnosis.after.totals.traces, diagnosis.before.totals.traces
+    caveat = "" if diagnosis.is_whole else " Older traces were left out."
+    return f"{counted(after, 'trace')} {when} compared with the {before:,} before.{caveat}"
 
 
 def _changes(compared: str | None, diagnosis: Diagnosis | None, edges: list[Edge]) -> Json:

@@ -7,11 +7,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from midfold.files.limits import Allowance, TooLarge
 from midfold.files.problems import Place
-from midfold.server.api.endpoint import json_response, json_route, required
+from midfold.server.api.endpoint import json_response, required
 from midfold.server.worker import in_turn
 from midfold.traces import synthetic
 from midfold.traces.readers.files import SUPPORTED, read_file
@@ -22,39 +21,33 @@ MAX_FILE_BYTES = 2 * 2**30
 MAX_QUEUED_BYTES = 2**20  # A larger file would keep the receiver waiting for too long.
 
 
-class Imports:
-    def __init__(self, store: SpanStore) -> None:
-        self._store = store
-        self.routes = [
-            Route("/import", self.upload, methods=["POST"]),
-            json_route("POST", "/demo", self.demo),
-        ]
+async def upload(store: SpanStore, request: Request) -> Response:
+    """The body is the file. Its name only labels the import."""
+    name = required(request, "name")
+    with tempfile.TemporaryFile() as file:
+        await _receive(request, file)
+        run = in_turn if file.tell() <= MAX_QUEUED_BYTES else run_in_threadpool
+        return json_response(await run(_import, store, name, file))
 
-    async def upload(self, request: Request) -> Response:
-        """The body is the file. Its name only labels the import."""
-        name = required(request, "name")
-        with tempfile.TemporaryFile() as file:
-            await _receive(request, file)
-            run = in_turn if file.tell() <= MAX_QUEUED_BYTES else run_in_threadpool
-            return json_response(await run(self._import, name, file))
 
-    def demo(self, request: Request) -> dict[str, Any]:
-        return _report(self._store.add(synthetic.demo_records(), source="demo"), Place())
+def demo(store: SpanStore, request: Request) -> dict[str, Any]:
+    return _report(store.add(synthetic.demo_records(), source="demo"), Place())
 
-    def _import(self, name: str, file: BinaryIO) -> dict[str, Any]:
-        place, allowance = Place(), Allowance(file.tell())
-        file.seek(0)
-        try:
-            spans = read_file(file, place, allowance=allowance)
-            added = self._store.add(spans, source=f"upload:{name}")
-            self._store.drop_superseded(added.trace_ids)
-        except TooLarge as error:
-            advice = "Any spans before that point were kept. `midfold import` reads it all."
-            raise HTTPException(413, f"The file's {error}. {advice}") from None
-        if not (added.spans or added.duplicates or added.logs or added.duplicate_logs):
-            reason = place.named[0][1] if place.named else "it holds no spans"
-            raise HTTPException(400, f"Skipped {name}: {reason}. Midfold reads {SUPPORTED}.")
-        return _report(added, place)
+
+def _import(store: SpanStore, name: str, file: BinaryIO) -> dict[str, Any]:
+    place, allowance = Place(), Allowance(file.tell())
+    file.seek(0)
+    try:
+        spans = read_file(file, place, allowance=allowance)
+        added = store.add(spans, source=f"upload:{name}")
+        store.drop_superseded(added.trace_ids)
+    except TooLarge as error:
+        advice = "Any spans before that point were kept. `midfold import` reads it all."
+        raise HTTPException(413, f"The file's {error}. {advice}") from None
+    if not (added.spans or added.duplicates or added.logs or added.duplicate_logs):
+        reason = place.named[0][1] if place.named else "it holds no spans"
+        raise HTTPException(400, f"Skipped {name}: {reason}. Midfold reads {SUPPORTED}.")
+    return _report(added, place)
 
 
 async def _receive(request: Request, file: BinaryIO) -> None:

@@ -2,8 +2,8 @@
 
 from starlette.requests import Request
 
-from midfold.server.api.endpoint import MILLISECOND_NS, Json, json_route, one_of, time_ns
-from midfold.traces.store.base import Selection, Totals, TraceFilter
+from midfold.server.api.endpoint import MILLISECOND_NS, Json, one_of, time_ns
+from midfold.traces.store.base import EVERY_SPAN, Selection, Totals, TraceFilter
 from midfold.traces.store.span_store import SpanStore
 
 TRACES_PAGE = 100
@@ -18,66 +18,58 @@ _ROUND_STEPS = (  # in milliseconds
 )
 
 
-class Listing:
-    def __init__(self, store: SpanStore) -> None:
-        self._store = store
-        self.routes = [
-            json_route("GET", "/totals", self.totals),
-            json_route("GET", "/services", self.services),
-            json_route("GET", "/traces", self.traces),
-            json_route("GET", "/timeline", self.timeline),
-        ]
-
-    def totals(self, request: Request) -> Totals:
-        """Of one `trace`, or else of all."""
-        return self._store.totals(Selection(request.query_params.getlist("trace") or None))
-
-    def services(self, request: Request) -> list[str]:
-        groups = self._store.groups("service", limit=MAX_SERVICES)
-        return sorted(group.value for group in groups if group.value)
-
-    def traces(self, request: Request) -> Json:
-        given = request.query_params
-        wanted = TraceFilter(
-            service=given.get("service") or None,
-            errors_only=bool(given.get("errors")),
-            min_duration_ns=time_ns(request, "slower"),
-            since_ns=time_ns(request, "since"),
-            until_ns=time_ns(request, "until"),
-        )
-        id_prefix, text = id_or_text(self._store, given.get("q", ""))
-        selection = Selection(id_prefix=id_prefix, text=text, in_traces=wanted)
-        order = one_of(request, "order", ("newest", "earliest", "slowest", "most_tokens"))
-        page = self._store.traces(
-            selection, order=order, limit=TRACES_PAGE + 1, after=given.get("after")
-        )
-        return {
-            "traces": page[:TRACES_PAGE],
-            "has_more": len(page) > TRACES_PAGE,
-            "total": self._store.totals(selection).traces,
-        }
-
-    def timeline(self, request: Request) -> Json | None:
-        """In round steps of milliseconds. None if no trace has a clock."""
-        since_ns, until_ns = time_ns(request, "from"), time_ns(request, "to")
-        if not (since_ns and until_ns):
-            timed = self._store.totals(Selection(since_ns=MILLISECOND_NS))
-            if timed.first_ns is None or timed.last_ns is None:
-                return None
-            since_ns = since_ns or timed.first_ns
-            until_ns = until_ns or timed.last_ns + MILLISECOND_NS
-        since, until = since_ns // MILLISECOND_NS, until_ns // MILLISECOND_NS
-        least = max(until - since, 1) / MAX_STEPS
-        days = _DAY * (1 + int(least // _DAY))
-        step = next((each for each in _ROUND_STEPS if each >= least), days)
-        start = since - since % step
-        steps = max(-((start - until) // step), 1)
-        bounds = (each * MILLISECOND_NS for each in (start, start + steps * step, step))
-        intervals = self._store.timeline(*bounds)
-        return {"start": start, "step": step, "steps": steps, "intervals": intervals}
+def totals(store: SpanStore, request: Request) -> Totals:
+    """Of one `trace`, or else of all."""
+    return store.totals(Selection(request.query_params.getlist("trace") or None))
 
 
-def id_or_text(store: SpanStore, query: str) -> tuple[str | None, str | None]:
+def services(store: SpanStore, request: Request) -> list[str]:
+    groups = store.groups("service", limit=MAX_SERVICES)
+    return sorted(group.value for group in groups if group.value)
+
+
+def traces(store: SpanStore, request: Request) -> Json:
+    given = request.query_params
+    wanted = TraceFilter(
+        service=given.get("service") or None,
+        errors_only=bool(given.get("errors")),
+        min_duration_ns=time_ns(request, "slower"),
+        since_ns=time_ns(request, "since"),
+        until_ns=time_ns(request, "until"),
+    )
+    id_prefix, text = _id_or_text(store, given.get("q", ""))
+    selection = Selection(id_prefix=id_prefix, text=text, in_traces=wanted)
+    order = one_of(request, "order", ("newest", "earliest", "slowest", "most_tokens"))
+    after = given.get("after")
+    page = store.traces(selection, order=order, limit=TRACES_PAGE + 1, after=after)
+    has_more = len(page) > TRACES_PAGE
+    matches = None  # Counting is a second pass over the store, so only a filter's first page does.
+    if selection != EVERY_SPAN and not after:
+        matches = store.totals(selection).traces if has_more else len(page)
+    return {"traces": page[:TRACES_PAGE], "has_more": has_more, "matches": matches}
+
+
+def timeline(store: SpanStore, request: Request) -> Json | None:
+    """In round steps of milliseconds. None if no trace has a clock."""
+    since_ns, until_ns = time_ns(request, "from"), time_ns(request, "to")
+    if not (since_ns and until_ns):
+        timed = store.totals(Selection(since_ns=MILLISECOND_NS))
+        if timed.first_ns is None or timed.last_ns is None:
+            return None
+        since_ns = since_ns or timed.first_ns
+        until_ns = until_ns or timed.last_ns + MILLISECOND_NS
+    since, until = since_ns // MILLISECOND_NS, until_ns // MILLISECOND_NS
+    least = max(until - since, 1) / MAX_STEPS
+    days = _DAY * (1 + int(least // _DAY))
+    step = next((each for each in _ROUND_STEPS if each >= least), days)
+    start = since - since % step
+    steps = max(-((start - until) // step), 1)
+    bounds = (each * MILLISECOND_NS for each in (start, start + steps * step, step))
+    intervals = store.timeline(*bounds)
+    return {"start": start, "step": step, "steps": steps, "intervals": intervals}
+
+
+def _id_or_text(store: SpanStore, query: str) -> tuple[str | None, str | None]:
     """What was typed is the start of an id if it starts one, in capitals too."""
     text = query.strip()
     for prefix in dict.fromkeys((text, text.lower())) if len(text) >= MIN_ID_LENGTH else ():

@@ -3,9 +3,8 @@
 from collections import Counter
 
 from starlette.requests import Request
-from starlette.routing import Route
 
-from midfold.server.api.endpoint import Json, json_route, required
+from midfold.server.api.endpoint import Json, required
 from midfold.server.api.traces import record_key
 from midfold.text.lines import clip
 from midfold.traces.analysis.runs import Run, RunStep, load_run
@@ -30,20 +29,17 @@ _PARTS = {  # from the bottom of the chart
 }
 
 
-def run_routes(store: SpanStore) -> list[Route]:
-    def run(request: Request) -> Json:
-        """`id` is a trace's or a session's."""
-        found, _ = load_run(store, required(request, "id"))
-        return {
-            "id": found.id,
-            "traces": found.trace_ids,
-            "outcome": found.outcome,
-            "usage": total_usage(usage_by_model(found.calls)),
-            "steps": list(map(_step, found.steps)),
-            "window": _window(found),
-        }
-
-    return [json_route("GET", "/run", run)]
+def run(store: SpanStore, request: Request) -> Json:
+    """`id` is a trace's or a session's."""
+    found, _ = load_run(store, required(request, "id"))
+    return {
+        "id": found.id,
+        "traces": found.trace_ids,
+        "outcome": found.outcome,
+        "usage": total_usage(usage_by_model(found.calls)),
+        "steps": list(map(_step, found.steps)),
+        "window": _window(found),
+    }
 
 
 def _step(step: RunStep) -> Json:

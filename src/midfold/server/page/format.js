@@ -21,6 +21,8 @@ export const compact = (value) => short.format(value).replace("K", "k");
 export const counted = (count, one, many = `${one}s`) =>
   `${number(count)} ${count === 1 ? one : many}`;
 
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
 /** In a recording with no clock, starts count the steps from 0. */
 export const hasClock = (ns) => ns >= 1e6;
 
@@ -42,8 +44,9 @@ export function period(from, to) {
   return new Intl.DateTimeFormat([], options).formatRange(from, to);
 }
 
-export function moment(milliseconds, { seconds = false } = {}) {
-  const options = { ...dayOf(milliseconds), ...CLOCK, second: seconds ? "2-digit" : undefined };
+export function moment(milliseconds, { day = true, time = true, seconds = false } = {}) {
+  const second = seconds ? "2-digit" : undefined;
+  const options = { ...(day && dayOf(milliseconds)), ...(time && { ...CLOCK, second }) };
   return new Date(milliseconds).toLocaleString([], options);
 }
 

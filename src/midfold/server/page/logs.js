@@ -14,8 +14,8 @@ const LINES = 4;
 /** With `startNs`, each is timed from that span's start. Without, each leads to its span. */
 export function logLines({ lines, has_more }, startNs) {
   function time({ time_ns, trace_id: trace, span_id: span }) {
-    if (startNs !== undefined) return h("span.faint", offset(time_ns - startNs));
-    const text = clock(time_ns / 1e6);
+    if (startNs !== undefined) return h("span.faint", time_ns && offset(time_ns - startNs));
+    const text = time_ns ? clock(time_ns / 1e6) : "no time";
     return trace ? placeLink("", { trace, span }, text) : h("span.faint", text);
   }
   function row(line) {

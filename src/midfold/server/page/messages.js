@@ -8,6 +8,7 @@ const LINE_CHARACTERS = 70;
 const LONGEST_WORD = 40; // An id that was cut in two would link to nothing.
 const FIRST_LINES = 12;
 const SYSTEM_LINES = 3; // A system prompt is the same in every call, and hides what differs.
+const [GLIMPSE_CHARACTERS, GLIMPSE_LINES] = [160, 3];
 const MORE_CHARACTERS = 100_000;
 const KNOWN_ROLES = ["user", "assistant", "system", "tool"];
 
@@ -29,6 +30,18 @@ export function longText(selector, text, lines = FIRST_LINES, render = (plain) =
     opening.length +
     Math.max(0, text.slice(opening.length, opening.length + LONGEST_WORD).search(/\s/));
   return show(text.length - wordEnd < 2 * LINE_CHARACTERS ? text.length : wordEnd);
+}
+
+/** A glimpse, in which indentation and blank lines take no room. It opens on the text as it was. */
+export function glimpse(selector, text) {
+  const flat = text.replace(/\s+/g, " ").trim();
+  if (flat.length <= GLIMPSE_CHARACTERS && text.split("\n").length <= GLIMPSE_LINES) {
+    return longText(selector, text);
+  }
+  const open = () => element.replaceWith(longText(selector, text, text.length));
+  const shown = flat.length > GLIMPSE_CHARACTERS ? `${flat.slice(0, GLIMPSE_CHARACTERS)}…` : flat;
+  const element = h(`${selector}.recorded`, shown, button(".link.more", open, "Show all"));
+  return element;
 }
 
 /** `label` goes under the role. */

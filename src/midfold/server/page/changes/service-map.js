@@ -44,10 +44,15 @@ export function serviceMap(all, suspects, onChoose) {
     paths.toReversed(),
     [...nodes.values()].map(box),
   );
+  const scroller = h(".drawing", drawing);
+  requestAnimationFrame(() => {
+    const centre = (nodes.get(suspects[0])?.x ?? 0) / width; // A narrow screen opens on the suspect.
+    scroller.scrollLeft = centre * scroller.scrollWidth - scroller.clientWidth / 2;
+  });
   const key = (style, label) => h("span", h(`i.dash${style}`), label);
   return h(
     ".card",
-    h(".drawing", drawing),
+    scroller,
     h(
       ".legend",
       h("span", "Callers are on the left"),

@@ -1,17 +1,18 @@
 // What changed against the time before: the suspects, and the service map.
 
 import { change, spanLink } from "../address.js";
-import { button } from "../controls.js";
+import { button, icon } from "../controls.js";
 import { h } from "../dom.js";
-import { counted } from "../format.js";
+import { capitalised, counted, moment } from "../format.js";
 import { showLogs } from "../logs.js";
 import { serviceMap } from "./service-map.js";
 
-/** `range` is the time in which the suspects' logs are looked for. */
-export function changes({ summary, suspects, edges, has_logs }, range) {
-  const rows = suspects.map((each, rank) => suspectRow(each, rank, has_logs && range));
+/** `range` is the time that was compared with the time before it. */
+export function changes({ summary, suspects, edges, has_logs, onset }, range, chat) {
+  const rows = suspects.map((each, rank) => suspectRow(each, rank, range, has_logs, chat));
+  const when = onset && `Behaviour changed at ${moment(onset, { seconds: true })}: `;
   return [
-    summary && h(".subheading", h("h2", "What changed"), h("span.faint", summary)),
+    summary && h(".subheading", h("h2", "What changed"), h("span.faint", when, summary)),
     h("ol.card.rows", { "aria-label": "Suspects" }, rows),
     edges.length > 0 &&
       h(
@@ -39,15 +40,17 @@ function filterBy(service) {
   document.querySelector("section[aria-label=Traces]").scrollIntoView();
 }
 
-function suspectRow({ service, changes: evidence }, rank, range) {
+function suspectRow({ service, changes: evidence }, rank, range, hasLogs, chat) {
+  const since = new Date(Number(range.since)).toISOString();
+  const ask = () => chat.suggest(`What changed in ${service} since ${since}, and why?`);
   const logs = (query, style, label) =>
     button(style, () => showLogs({ ...range, ...query }), label);
   const line = ({ text, span, service: owner, pattern }) =>
     h(
       "li",
-      `${text[0].toUpperCase()}${text.slice(1)}. `,
+      `${capitalised(text)}. `,
       span && spanLink("", span, owner, "Open a span"),
-      pattern && range && [" · ", logs({ service: owner, pattern }, ".link", "Read these lines")],
+      pattern && [" · ", logs({ service: owner, pattern }, ".link", "Read these lines")],
     );
   return h(
     "li.suspect",
@@ -58,7 +61,8 @@ function suspectRow({ service, changes: evidence }, rank, range) {
       h(
         "span.pushed.actions",
         service && button(".quiet.small", () => filterBy(service), "Traces"),
-        service && range && logs({ service }, ".quiet.small", "Logs"),
+        service && hasLogs && logs({ service }, ".quiet.small", "Logs"),
+        service && button(".quiet.small", ask, icon("chat"), "Ask"),
       ),
     ),
     h("ul", evidence.map(line)),

@@ -8,7 +8,8 @@ import { fill, h, percent, svg } from "../dom.js";
 import { counted, duration, moment, number, period } from "../format.js";
 
 const TICKS = [0, 1 / 3, 2 / 3, 1];
-const HINT = "Drag over a range to filter by it, and to compare it with the time before.";
+const [MINUTE, DAY] = [60e3, 86_400e3];
+const HINT = "Drag to compare a range with the time before.";
 
 export class Timeline {
   element = h("section.timeline.card", { "aria-label": "Over time" });
@@ -48,7 +49,7 @@ export class Timeline {
     const { start, step, steps, intervals } = this.#data;
     const lanes = [
       lane("Traces", intervals, steps, number, ["traces"]),
-      lane("Failed", intervals, steps, number, ["failed"]),
+      lane("With errors", intervals, steps, number, ["failed"]),
       lane("Median, p95", intervals, steps, (ns) => duration(ns, 2), ["p95_ns", "median_ns"]),
     ];
     const chart = h(
@@ -71,10 +72,9 @@ export class Timeline {
       this.#band,
       this.#onset,
     );
-    const seconds = step < 60e3;
-    const ticks = TICKS.map((share) =>
-      h("span", moment(start + share * steps * step, { seconds })),
-    );
+    const isOneDay = new Date(start).toDateString() === new Date(start + steps * step).toDateString();
+    const detail = { day: !isOneDay, time: step < DAY, seconds: step < MINUTE };
+    const ticks = TICKS.map((share) => h("span", moment(start + share * steps * step, detail)));
     fill(
       this.element,
       h("header", this.#readout, this.#actions),
@@ -101,7 +101,7 @@ export class Timeline {
     if (this.#anchor !== null || !this.#parts.since) this.#cover(since, until);
     const here = this.#anchor === null && this.#data.intervals.find((it) => it.number === slot);
     const figures = here && [
-      `${counted(here.traces, "trace")}, ${number(here.failed)} failed`,
+      `${counted(here.traces, "trace")}, ${number(here.failed)} with errors`,
       `median ${duration(here.median_ns)}, 95% within ${duration(here.p95_ns)}`,
     ];
     fill(this.#readout, [period(since, until), ...(figures || [])].join(" · "));

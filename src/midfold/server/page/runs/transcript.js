@@ -2,7 +2,7 @@
 
 import { button } from "../controls.js";
 import { h } from "../dom.js";
-import { longText } from "../messages.js";
+import { glimpse, longText } from "../messages.js";
 
 const MAX_INDENT = 4;
 const SPEAKERS = {
@@ -24,6 +24,7 @@ export function stepRow(step, onSelect) {
   const { kind, depth, text, failure } = step;
   const speaker = (depth && SUBAGENT_SPEAKERS[kind]) || SPEAKERS[kind] || step.tool || "Tool";
   const isUnknown = text === null && failure === null && kind !== "compaction";
+  const isRepeated = Boolean(failure && text) && opening(text) === opening(failure);
   function onclick({ target }) {
     if (!target.closest(".more") && getSelection().isCollapsed) onSelect();
   }
@@ -39,13 +40,17 @@ export function stepRow(step, onSelect) {
       step.is_cut_off && h("span.tag.warning", "cut off by its limit of tokens"),
     ),
     step.arguments && longText(".mono.given", step.arguments, FEW_LINES),
-    failure && longText(".mono.bad", failure, FEW_LINES),
-    text && text.trim() !== failure && said(step),
+    failure && !isRepeated && glimpse(".mono.bad", failure),
+    text && said(step, isRepeated),
     isUnknown && h("span.faint", "(not recorded)"),
   );
 }
 
-function said({ kind, text, is_whole }) {
+const opening = (text) => text.replace(/\s+/g, "").slice(0, 40);
+
+function said({ kind, text, is_whole }, isFailure) {
   const whole = is_whole ? text : `${text}\n… Select this step for the rest.`;
-  return longText(kind === "tool" ? ".mono.result" : "", whole, LINES[kind] ?? FEW_LINES);
+  if (isFailure) return glimpse(".mono.bad", whole);
+  if (kind === "tool") return glimpse(".mono.result", whole);
+  return longText("", whole, LINES[kind] ?? FEW_LINES);
 }

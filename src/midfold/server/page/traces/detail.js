@@ -110,13 +110,15 @@ export class SpanDetail {
 }
 
 function facts(span, { model, input_tokens, cached_tokens, output_tokens, cost }, relatives) {
-  const rows = [
+  const names = [
     ["Service", span.service],
+    ["Model", model],
+  ];
+  const rows = [
     ["Starts at", duration(span.start)],
     ["Duration", duration(span.duration)],
     ["Self time", duration(span.own)],
     ["Critical path", span.duration !== null && (span.isCritical ? "Yes" : "No")],
-    ["Model", model],
     ["Tokens in", input_tokens !== null && number(input_tokens)],
     ["From the cache", cached_tokens > 0 && number(cached_tokens)],
     ["Tokens out", output_tokens !== null && number(output_tokens)],
@@ -124,15 +126,14 @@ function facts(span, { model, input_tokens, cached_tokens, output_tokens, cost }
     ["Record", span.marks.join(", ")],
     ...relatives,
   ];
-  return h(
-    "dl.span-facts",
-    rows.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
-  );
+  const row = (style) => (pair) => pair[1] && [h(`dt${style}`, pair[0]), h(`dd${style}`, pair[1])];
+  return h("dl.span-facts", names.map(row(".wide")), rows.map(row("")));
 }
 
 function status({ is_error, status_message }) {
   if (!is_error) return status_message && longText(".faint", status_message);
-  return h(".problem", icon("error"), longText("", status_message || "Failed, with no message."));
+  const style = status_message?.includes("\n") ? ".mono" : ""; // a program's output, or a stack
+  return h(".problem", icon("error"), longText(style, status_message || "Failed, with no message."));
 }
 
 /** A side that holds no messages is shown as it was recorded. */

@@ -3,23 +3,9 @@
 import { placeLink } from "../address.js";
 import { button, icon } from "../controls.js";
 import { fill, h } from "../dom.js";
-import { number } from "../format.js";
+import { capitalised, number } from "../format.js";
 
 const AT_FIRST = 4;
-const KINDS = {
-  error: "Error",
-  retry_storm: "Retry storm",
-  agent_loop: "Agent loop",
-  tool_error: "Tool error",
-  repeated_failure: "Repeated failure",
-  cut_off: "Cut off",
-  cache_break: "Cache break",
-  context_growth: "Context growth",
-  n_plus_one: "N+1",
-  slowdown: "Slowdown",
-  latency_outlier: "Slow outlier",
-  jitter: "Jitter",
-};
 
 export function findings(scan, chat) {
   const section = h("section.findings", { "aria-label": "Findings" });
@@ -41,7 +27,7 @@ export function findings(scan, chat) {
         "ul.card.rows",
         shown.map((finding) => findingRow(finding, chat)),
       ),
-      !scan.total && h("p.card.empty", "No errors, retry storms, loops, N+1 calls or outliers."),
+      !scan.total && h("p.card.empty", "No failed spans, retry storms, loops or outliers."),
     );
   }
 
@@ -50,12 +36,13 @@ export function findings(scan, chat) {
 
 function findingRow({ kind, title, detail, place, seen }, chat) {
   const ask = () => chat.suggest(`What went wrong at span ${place.span}, and why?`, place);
+  const name = kind === "n_plus_one" ? "N+1" : capitalised(kind.replaceAll("_", " "));
   return h(
     "li.finding",
     placeLink(
       ".row",
       place,
-      h("span", h(`span.tag.${kind === "error" ? "bad" : "warning"}`, KINDS[kind] ?? kind)),
+      h("span", h(`span.tag.${kind === "error" ? "bad" : "warning"}`, name)),
       h("span", h("strong", title), h("span.detail", detail), seen && h("span.seen", seen)),
     ),
     button(".quiet.small", ask, icon("chat"), "Ask"),

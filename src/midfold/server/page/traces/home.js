@@ -65,12 +65,12 @@ export function homeView(initial, chat) {
     }
   }
 
-  const compare = async (chosen) => changes(await getAnalysis("changes", chosen), chosen);
+  const compare = async (chosen) => changes(await getAnalysis("changes", chosen), chosen, chat);
 
   async function scan() {
     const found = await getAnalysis("findings");
-    timeline.onset = found.changes.onset;
-    return [changes(found.changes, { since: found.changes.onset }), findings(found, chat)];
+    const since = (timeline.onset = found.changes.onset);
+    return [changes(found.changes, { since }, chat), findings(found, chat)];
   }
 
   function leave() {

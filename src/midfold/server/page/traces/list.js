@@ -55,9 +55,9 @@ export function traceList() {
       );
       table.classList.toggle("no-usage", !traces.some((trace) => trace.tokens || trace.cost));
       table.classList.toggle("no-times", traces.length > 0 && !traces.some(isTimed));
-      fill(count, number(page.total));
+      if (!after) fill(count, page.matches !== null && `${number(page.matches)} found`);
       const more = button("", () => load(page.traces.at(-1).trace_id), "Show more");
-      fill(footer, page.has_more && more, !page.total && h("p.empty", "No trace matches."));
+      fill(footer, page.has_more && more, !traces.length && h("p.empty", "No trace matches."));
     } catch (error) {
       fill(footer, problem(error));
     }

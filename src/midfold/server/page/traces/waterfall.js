@@ -10,7 +10,7 @@ const SPARE_ROWS = 6;
 const INDENT = 14;
 const INDENT_SHARE = 0.4; // of the names' column
 const TICK_WIDTH = 50;
-const MAX_TICKS = 6;
+const [MIN_TICKS, MAX_TICKS] = [3, 6];
 const TICKS_END = 0.9; // A later one would have no room for its label.
 
 export class Waterfall {
@@ -197,21 +197,25 @@ export class Waterfall {
     });
   }
 
-  /** At round times, counted from the start of what is shown. */
+  /** Counted from the start of what is shown. With little room, only the two ends are marked. */
   #ticks() {
     const length = this.#range.duration;
-    const most = Math.max(1, Math.min(MAX_TICKS, Math.floor(this.#axis.clientWidth / TICK_WIDTH)));
-    const unit = length > 7200e9 ? 3600e9 : length > 240e9 ? 60e9 : 1;
-    const power = unit * 10 ** Math.floor(Math.log10(length / unit / most));
-    const step = [1, 2, 5, 10].map((each) => each * power).find((each) => length / each <= most);
-    const count = Math.ceil((length * TICKS_END) / step) || 0;
-    const times = Array.from({ length: count }, (_, index) => index * step);
+    const most = Math.min(MAX_TICKS, Math.floor(this.#axis.clientWidth / TICK_WIDTH));
+    const tick = (time) => h("span.tick", { style: { left: percent(time, length) } }, duration(time));
     const isZoomed = this.#range !== this.#whole;
     return [
-      times.map((time) =>
-        h("span.tick", { style: { left: percent(time, length) } }, duration(time)),
-      ),
+      most < MIN_TICKS
+        ? [tick(0), h("span.tick.end", duration(length))]
+        : roundTimes(length, most).map(tick),
       isZoomed && iconButton("zoom", "Show the whole trace", () => this.zoom(null)),
     ];
   }
+}
+
+function roundTimes(length, most) {
+  const unit = length > 7200e9 ? 3600e9 : length > 240e9 ? 60e9 : 1;
+  const power = unit * 10 ** Math.floor(Math.log10(length / unit / most));
+  const step = [1, 2, 5, 10].map((each) => each * power).find((each) => length / each <= most);
+  const count = Math.ceil((length * TICKS_END) / step) || 0;
+  return Array.from({ length: count }, (_, index) => index * step);
 }
