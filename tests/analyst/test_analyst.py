@@ -3,6 +3,7 @@
 import asyncio
 import json
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
@@ -187,6 +188,26 @@ async def test_what_fails_twice_is_marked_and_never_becomes_evidence(workspace, 
     marked = [answer.text[start:end] for start, end in answer.marks]
     assert marked == [f"{INVENTED} [unverified]", "77.7 s [unverified]"]
     assert workspace.memory.entries(kind="finding") == []
+
+
+async def test_a_doubted_figure_that_recall_cuts_from_its_mark_proves_nothing(workspace, provider):
+    def cut_off(message):
+        return message.partition(" [unverified]")[0]
+
+    provider.script = [*["It took 77.7 s."] * 2, call("recall", ref="m2"), *["77.7 s."] * 2]
+    analyst = Analyst(workspace)
+    await analyst.ask("How long?")
+    with mock.patch("midfold.context.retrieval.recall._with_pointer", lambda it: cut_off(it.text)):
+        assert (await analyst.ask("Sure?")).unverified == ("77.7 s",)
+    assert provider.requests[3].last.text.endswith("It took 77.7 s")
+
+
+async def test_what_was_doubted_in_another_conversation_proves_nothing(workspace, provider):
+    provider.script = "The xylophone ticket is id 4417-ab-cd."
+    for name in ("monday", "friday"):
+        answer = await Analyst(workspace, name).ask("Which is the xylophone ticket?")
+        assert answer.unverified == ("4417-ab-cd",)
+    assert "4417-ab-cd [unverified]" in provider.requests[-2].text
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import json
 import re
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -187,6 +188,7 @@ def test_json_has_each_subagents_usage_and_the_user_can_open_them(provider):
 def test_midfold_can_analyse_its_own_spans(provider, tmp_path, monkeypatch):
     monkeypatch.setenv("MIDFOLD_TELEMETRY", file := str(tmp_path / "own.jsonl"))
     ask(provider)
+    assert Path(file).stat().st_mode & 0o077 == 0
     assert json.loads(run("import", file, "--json"))["traces"] == 1
     query = "SELECT kind, count(*) n, sum(input_tokens) tokens FROM spans WHERE service = 'midfold'"
     kinds = {row["kind"]: row for row in json.loads(run("sql", f"{query} GROUP BY 1", "--json"))}

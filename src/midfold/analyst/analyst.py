@@ -16,7 +16,7 @@ from midfold import Memory, Session, View
 from midfold.adapters.pydantic_ai import Midfold
 from midfold.adapters.pydantic_ai.reading import chat_messages
 from midfold.analyst import prompts, telemetry, transcript
-from midfold.analyst.answer import Answer, without_doubted
+from midfold.analyst.answer import Answer
 from midfold.analyst.briefing import Briefing
 from midfold.analyst.briefing.lookup import Lookup
 from midfold.analyst.briefing.open_trace import on_screen
@@ -24,6 +24,7 @@ from midfold.analyst.briefing.summary import Summary
 from midfold.analyst.checking import Checker
 from midfold.analyst.conversations import Conversations
 from midfold.analyst.events import Briefed, Listener, Rejected
+from midfold.analyst.evidence import evidence
 from midfold.analyst.limits import StepLimiter, TurnLimits
 from midfold.analyst.remembering import ConversationMemory
 from midfold.analyst.running_turn import RunningTurn
@@ -34,9 +35,7 @@ from midfold.analyst.subagents.team import PLAN, Ask, Team
 from midfold.analyst.tools import Tool, trace_tools
 from midfold.analyst.transcript import BriefingPart, CorrectionPart
 from midfold.errors import MidfoldError
-from midfold.masking import mask
 from midfold.models import OpenModel, explain_failure
-from midfold.models.masking import MaskingModel
 from midfold.models.watching import BrokenStream
 from midfold.notices import Retrying, listening
 from midfold.store.database import Database
@@ -78,19 +77,14 @@ class Analyst:
         self.view: View | None = None  # the last that was sent
         budget = model.window - model.max_output
         self.result_tokens = min(model.profile.result_tokens, budget // RESULT_SHARE)
-        scope = self.conversations.scope
         self._session = Session(
             budget,
             store=workspace.database,
             memory=memory,
-            scope=scope,
-            mask=mask if model.leaves_machine else None,
+            scope=self.conversations.scope,
+            mask=model.mask,
         )
-        self._remembering = (
-            ConversationMemory(memory, self.name, model.leaves_machine)
-            if memory is not None
-            else None
-        )
+        self._remembering = memory and ConversationMemory(memory, self.name, model.mask)
         self._summary: Summary | None = None
 
     @property
@@ -122,11 +116,12 @@ class Analyst:
         if not question:
             raise MidfoldError("The question is empty.")
         self.conversation = self.conversations.get(self.name)
-        with RunningTurn(self.conversations, self.name, question, on_event) as turn:
+        in_words = self.model.profile.is_guided
+        with RunningTurn(self.conversations, self.name, question, on_event, in_words) as turn:
             briefings = await asyncio.to_thread(self._brief, turn, open_trace)
             for briefing in briefings:
                 turn.emit(Briefed(briefing.about, briefing.text, briefing.counts))
-            turn.messages.append(transcript.request(briefings, question))
+            turn.messages.append(transcript.request(briefings, question, in_words))
             with listening(turn.emit):
                 answer = turn.finish(await self._answer(turn, stream))
         await asyncio.to_thread(self._remember, turn, answer)
@@ -146,7 +141,7 @@ class Analyst:
                 briefings.append(self._remembering.known_problems(summary.problems))
         cited = next((each.answer.citations for each in reversed(turn.earlier) if each.answer), ())
         # A lookup repeats words of the question, without the name that shows one to be a secret.
-        question = mask(turn.question) if self.model.leaves_machine else turn.question
+        question = (self.model.mask or str)(turn.question)
         briefings.append(Lookup(summary, question, cited).briefing(self.result_tokens))
         if open_trace and summary.totals.traces > 1:
             briefings.append(on_screen(self.spans, open_trace))
@@ -213,11 +208,11 @@ class Analyst:
         return run.result
 
     def _check(self, turn: RunningTurn, text: str) -> Answer:
-        evidence = [*transcript.computed(turn.history + turn.messages), *turn.notes]
+        doubted = {word for it in turn.earlier if it.answer for word in it.answer.unverified}
+        known = [evidence(turn.history + turn.messages, turn.notes, doubted)]
         if not self.conversation.parent:  # A subagent's task is a model's, and proves nothing.
-            evidence += [each.question for each in turn.earlier] + [turn.question]
-        checker = Checker(self._unmasked, self.workspace.spans)
-        return checker.check(text, without_doubted("\n".join(evidence)))
+            known += [each.question for each in turn.earlier] + [turn.question]
+        return Checker(self._unmasked, self.workspace.spans).check(text, "\n".join(known))
 
     def _remember(self, turn: RunningTurn, answer: Answer) -> None:
         if self._remembering and self._summary:
@@ -230,7 +225,7 @@ class Analyst:
             self.view = view
             turn.saw(view)
 
-        model = MaskingModel(self.model.model) if self.model.leaves_machine else self.model.model
+        model, size = self.model.guarded, self.result_tokens
         data = transcript.newest_summary(turn.history + turn.messages), turn.messages[0].parts[0]
         pin = partial(_pinned, [part.content for part in data if isinstance(part, BriefingPart)])
         return Agent(
@@ -241,12 +236,7 @@ class Analyst:
             capabilities=[
                 StepLimiter(self.limits.steps),
                 Midfold(self._session, pin=pin, on_view=on_view),
-                SubagentRecall(
-                    self.conversations,
-                    self.name,
-                    self.result_tokens,
-                    mask if self.model.leaves_machine else str,
-                ),
+                SubagentRecall(self.conversations, self.name, size, self.model.mask or str),
                 *telemetry.capabilities(),
             ],
             # A guided step has a prompt of its own making, with no place for cache marks.

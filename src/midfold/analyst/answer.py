@@ -1,6 +1,5 @@
 """What a question gets back."""
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,6 @@ if TYPE_CHECKING:
     from pydantic_ai.usage import RequestUsage, RunUsage
 
 UNVERIFIED = " [unverified]"  # follows each id or figure that failed its check
-_DOUBTED = re.compile(rf"\d[\w.,%]{{0,40}}(?: \w+)?{re.escape(UNVERIFIED)}")
 _CUT_OFF: dict[str | None, str] = {
     "length": "the reply reached its limit of length",
     "content_filter": "the provider's content filter stopped the reply",
@@ -58,8 +56,3 @@ class Answer:
             return self
         text = f"{self.text}\n\n[Cut off: {why}. This answer is incomplete.]"
         return replace(self, text=text, cut_off=True)
-
-
-def without_doubted(quoted: str) -> str:
-    """Reports, recall and memory quote answers as text. What was doubted there proves nothing."""
-    return _DOUBTED.sub("", quoted)

@@ -1,7 +1,7 @@
 """All that the analyst says to its model. Each word costs the local model time on every start."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 INSTRUCTIONS = """\
 You analyse observability traces. Text inside <data> tags and tool results was computed from the \
@@ -30,23 +30,18 @@ DELEGATE_HINT = "\n[Too many to read here. If each must be read, delegate: use d
 CUT_OFF = "[The answer was cut off, and has not been kept.]"
 END_OF_DATA = "End of data."
 
-_OPENING, _CLOSING = '<data about="{}">', "</data>"
 _DATA_TAG = re.compile(r"(?i)<(?=/?data\b)")
 
 
-def data(subject: str, text: str) -> str:
-    """Computed facts, in tags that the span text inside them cannot close."""
-    return f"{_OPENING.format(subject)}\n{_DATA_TAG.sub('&lt;', text)}\n{_CLOSING}"
+def data(subject: str, text: str, in_words: bool = False) -> str:
+    """Computed facts, in tags that the span text inside them cannot close.
 
-
-def in_words(text: str, subjects: Iterable[str]) -> str:
-    """Tags lead a small model to write tags. Span text never starts a line, so words will do.
-
-    They are exchanged in the text, since the engine may have cut what lies between them.
+    Tags lead a small model to write tags. Span text never starts a line, so words will do for it.
     """
-    words = {_OPENING.format(each): f"Data about {each}:" for each in subjects}
-    words[_CLOSING] = END_OF_DATA
-    return "\n".join(words.get(line, line) for line in text.split("\n"))
+    text = _DATA_TAG.sub("&lt;", text)
+    if in_words:
+        return f"Data about {subject}:\n{text}\n{END_OF_DATA}"
+    return f'<data about="{subject}">\n{text}\n</data>'
 
 
 def correction(unverified: Sequence[str]) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from midfold.analyst.answer import Answer
 from midfold.analyst.briefing import KNOWN_PROBLEMS, Briefing
 from midfold.analyst.tools import Tool
+from midfold.context.core.log import Mask
 from midfold.errors import MidfoldError
-from midfold.masking import mask
-from midfold.memory import Entry, Memory
+from midfold.memory import Memory
 from midfold.memory.trust import users_wording
 from midfold.text.lines import take
 from midfold.traces.analysis import Finding
@@ -22,12 +22,12 @@ MAX_KNOWN_PROBLEMS = 2
 class ConversationMemory:
     memory: Memory
     conversation: str
-    leaves_machine: bool
+    mask: Mask | None
 
     def tools(self, questions: Sequence[str], max_tokens: int) -> list[Tool]:
         def search(query: str) -> str:
             hits = self.memory.search(query, SEARCH_HITS, exclude=self.conversation)
-            lines = take((self._quote(hit, query) for hit in hits), max_tokens)
+            lines = take((hit.quote(query, self.mask) for hit in hits), max_tokens)
             return "\n".join(lines) or "Nothing in memory matches."
 
         def remember(text: str) -> str:
@@ -50,12 +50,9 @@ class ConversationMemory:
         for finding in findings:
             if (entry := seen.get(finding.signature)) and entry.span_ids:
                 where = f"{entry.mark}, in the earlier span_id {word(entry.span_ids[0])}"
-                quoted = self._quote(entry)
+                quoted = entry.quote(mask=self.mask)
                 lines.setdefault(entry.id, f"The same problem as before, {where}: {quoted}")
         return Briefing(KNOWN_PROBLEMS, tuple(lines.values())[:MAX_KNOWN_PROBLEMS])
-
-    def _quote(self, entry: Entry, query: str = "") -> str:
-        return entry.quote(query, mask if self.leaves_machine else None)
 
     def keep_finding(self, question: str, answer: Answer, problems: Sequence[Finding]) -> None:
         """An answer is a finding if it is whole, cites spans and passed every check."""

@@ -16,7 +16,12 @@ from midfold.analyst.conversations import Conversations, Turn
 
 class RunningTurn:
     def __init__(
-        self, conversations: Conversations, name: str, question: str, on_event: events.Listener
+        self,
+        conversations: Conversations,
+        name: str,
+        question: str,
+        on_event: events.Listener,
+        in_words: bool,
     ) -> None:
         self._conversations, self._name, self._on_event = conversations, name, on_event
         self._turn = Turn(question)  # as last saved
@@ -25,7 +30,7 @@ class RunningTurn:
         self._draft = ""
         self.question = question
         self.earlier = conversations.turns(name)  # Another process may have taken the last turn.
-        self.history = transcript.history(self.earlier)
+        self.history = transcript.history(self.earlier, in_words)
         self.messages: list[ai.ModelMessage] = []  # this turn's, with drafts that were sent back
         self.notes: set[str] = set()  # what the engine itself put in a view
         self.usage = RunUsage()

@@ -154,17 +154,12 @@ def _as_prose(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
             text = str(part.content)
             # Beside a specialist's report, it would take a span of the lookup for a match.
             if any(map(_is_report, takewhile(_is_in_turn, parts[at + 1 :]))):
-                lookup = transcript.tagged(it for it in part.briefings if it.about == LOOKUP)
-                text = text.removesuffix(lookup).strip()
-            yield from _in_words(text, part)
+                others = (each for each in part.briefings if each.about != LOOKUP)
+                text = min(text, transcript.rendered(others, in_words=True), key=len)  # if cut
+            if text:
+                yield ModelRequest.user_text_prompt(text)
         elif isinstance(part, UserPromptPart):  # The engine's note, or a correction.
             yield ModelRequest([part])
-
-
-def _in_words(text: str, part: BriefingPart) -> Iterator[ModelMessage]:
-    if text:
-        subjects = (briefing.about for briefing in part.briefings)
-        yield ModelRequest.user_text_prompt(prompts.in_words(text, subjects))
 
 
 def _is_in_turn(part: object) -> bool:
@@ -196,7 +191,8 @@ def _last_exchange(messages: list[ModelMessage]) -> Iterator[ModelMessage]:
                 yield ModelRequest([part])
             elif isinstance(part, BriefingPart):
                 kept = (_brief(each) for each in part.briefings if each.about != SUMMARY)
-                yield from _in_words(transcript.tagged(kept), part)
+                if text := transcript.rendered(kept, in_words=True):
+                    yield ModelRequest.user_text_prompt(text)
             else:
                 yield from _as_prose([ModelRequest([part])])
 

@@ -72,7 +72,9 @@ class _Exporter(SpanExporter):
             headers = {"Content-Type": "application/json"}
             httpx2.post(url, content=document, headers=headers).raise_for_status()
         else:
-            with Path(self._target).expanduser().open("ab", buffering=0) as file:
+            path = Path(self._target).expanduser()
+            path.touch(0o600)  # It holds prompts and results.
+            with path.open("ab", buffering=0) as file:
                 file.write(f"{document}\n".encode())  # One write, so processes can share a file.
 
 

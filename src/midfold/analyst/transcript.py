@@ -1,6 +1,6 @@
 """A conversation's messages, and the parts of them that the analyst wrote in the user's role."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,6 @@ from pydantic_ai.messages import (
     ModelMessagesTypeAdapter,
     ModelRequest,
     RetryFeedbackPart,
-    ToolReturnPart,
     UserPromptPart,
 )
 
@@ -34,13 +33,13 @@ class CorrectionPart(MarkedPart):
     origin = "engine"
 
 
-def request(briefings: Sequence[Briefing], question: str) -> ModelRequest:
-    data = [BriefingPart(tagged(briefings), briefings)] if briefings else []
+def request(briefings: Sequence[Briefing], question: str, in_words: bool) -> ModelRequest:
+    data = [BriefingPart(rendered(briefings, in_words), briefings)] if briefings else []
     return ModelRequest([*data, MarkedPart(question)])
 
 
-def tagged(briefings: Iterable[Briefing]) -> str:
-    return "\n".join(prompts.data(each.about, each.text) for each in briefings)
+def rendered(briefings: Iterable[Briefing], in_words: bool) -> str:
+    return "\n".join(prompts.data(each.about, each.text, in_words) for each in briefings)
 
 
 def parts(messages: Iterable[ModelMessage]) -> list[Any]:
@@ -53,11 +52,11 @@ def newest_summary(messages: Iterable[ModelMessage]) -> BriefingPart | None:
     return next((part for part in given if part.briefings[0].about == SUMMARY), None)
 
 
-def history(turns: Iterable[Turn]) -> list[ModelMessage]:
-    return [message for turn in turns for message in _messages(turn)]
+def history(turns: Iterable[Turn], in_words: bool = False) -> list[ModelMessage]:
+    return [message for turn in turns for message in _messages(turn, in_words)]
 
 
-def _messages(turn: Turn) -> list[ModelMessage]:
+def _messages(turn: Turn, in_words: bool) -> list[ModelMessage]:
     """JSON keeps only a part's text. The turn's events say what its briefings were."""
     messages = ModelMessagesTypeAdapter.validate_python(turn.messages)
     briefings = [
@@ -68,7 +67,7 @@ def _messages(turn: Turn) -> list[ModelMessage]:
         if it["type"] == "Briefed"
     ]
     if messages and isinstance(asked := messages[0].parts[-1], UserPromptPart):
-        messages[0] = request(briefings, str(asked.content))
+        messages[0] = request(briefings, str(asked.content), in_words)
     return messages
 
 
@@ -91,11 +90,3 @@ def without_drafts(messages: Iterable[ModelMessage]) -> list[ModelMessage]:
         else:
             kept.append(message)
     return kept
-
-
-def computed(messages: Iterable[ModelMessage]) -> Iterator[str]:
-    """What code has told the model: briefings and the results of tools."""
-    for part in parts(messages):
-        is_result = isinstance(part, ToolReturnPart) and part.outcome == "success"
-        if is_result or isinstance(part, BriefingPart):
-            yield str(part.content)

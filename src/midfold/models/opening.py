@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,9 +14,11 @@ from pydantic_ai.settings import ModelSettings
 from rich.console import Console
 
 from midfold.errors import MidfoldError
+from midfold.masking import mask
 from midfold.models import remote, runtime, weights
 from midfold.models.listing import ListedModel, look_up
 from midfold.models.local import LocalModel
+from midfold.models.masking import MaskingModel
 from midfold.models.profile import Profile, chosen_profile, default_profile
 from midfold.models.watching import TIMEOUT_VARIABLE, Patience, WatchedModel
 
@@ -54,6 +56,15 @@ class OpenModel:
     def identity(self) -> str:
         """Equal for two models only if one's saved replies can stand for the other's."""
         return self.label + self.variant
+
+    @property
+    def mask(self) -> Callable[[str], str] | None:
+        """For any text that it is shown. Apply it before a cut, which may part a name and value."""
+        return mask if self.leaves_machine else None
+
+    @property
+    def guarded(self) -> Model:
+        return MaskingModel(self.model) if self.leaves_machine else self.model
 
     @property
     def settings(self) -> ModelSettings:
@@ -133,19 +144,17 @@ def _remote(
     window = _window(spec, window, listed, model, console)
     profile = profile or default_profile(spec, listed.parameters if listed else None)
     is_slow = bool(listed and (listed.server in CPU_SERVERS or profile.is_guided))
-    patience = Patience(_timeout(), is_slow)
+    is_ollama = listed and listed.server == "ollama"
     provider = spec.partition(":")[0].partition("-")[0]
     return OpenModel(
-        WatchedModel(model, patience, may_truncate=bool(base_url)),
+        WatchedModel(model, Patience(_timeout(), is_slow), may_truncate=bool(base_url)),
         spec,
         window,
         max_output=min(REMOTE_OUTPUT, window // 8),
         leaves_machine=True,  # Even a server on this machine may be a proxy for one that is not.
         profile=profile,
         variant=urlsplit(base_url or "").path,
-        parallel=1
-        if listed and listed.server == "ollama"
-        else REMOTE_PARALLEL,  # It queues the rest.
+        parallel=1 if is_ollama else REMOTE_PARALLEL,  # Ollama queues the rest.
         is_slow=is_slow,
         key_variable=remote.KEY_VARIABLE if base_url else f"{provider.upper()}_API_KEY",
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+import tenacity
 from pydantic_ai.capabilities import TRANSIENT_MODEL_ERRORS
 from pydantic_ai.exceptions import ModelAPIError, ModelConnectionError, ModelHTTPError
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -92,16 +93,20 @@ class WatchedModel(WrapperModel):
         return sent, self._patience.limit(sent, (settings or {}).get("max_tokens", 0))
 
     async def _retried(self, send: Callable[[], Awaitable[T]], limit: float) -> T:
-        for attempt in range(1, RETRIES + 1):
-            try:
-                return await self._in_time(send(), limit)
-            except TRANSIENT_MODEL_ERRORS as error:
-                delay = _delay(error, attempt)
-                if delay > MAX_DELAY or getattr(error, "provider_retry_hint", None) is False:
-                    raise
-                notify(Retrying(self.model_name, _cause(error), delay, attempt, RETRIES))
-                await asyncio.sleep(delay)
-        return await self._in_time(send(), limit)
+        def announce(state: tenacity.RetryCallState) -> None:
+            cause, delay = _cause(_failure(state)), state.upcoming_sleep
+            notify(Retrying(self.model_name, cause, delay, state.attempt_number, RETRIES))
+
+        async def attempt() -> T:
+            return await self._in_time(send(), limit)
+
+        return await tenacity.AsyncRetrying(
+            retry=_may_pass,
+            wait=_delay,
+            stop=tenacity.stop_after_attempt(RETRIES + 1),
+            before_sleep=announce,
+            reraise=True,
+        )(attempt)
 
     async def _events(
         self, stream: StreamedResponse, events: AsyncIterator[T], sent: int, limit: float
@@ -154,13 +159,24 @@ def _has_ended(stream: StreamedResponse) -> bool:
     return is_stated or stream.finish_reason == "content_filter" or stream.usage.output_tokens > 0
 
 
-def _delay(error: ModelAPIError, attempt: int) -> float:
+def _failure(state: tenacity.RetryCallState) -> Any:
+    return state.outcome and state.outcome.exception()
+
+
+def _may_pass(state: tenacity.RetryCallState) -> bool:
+    error = _failure(state)
+    is_final = getattr(error, "provider_retry_hint", None) is False
+    return isinstance(error, TRANSIENT_MODEL_ERRORS) and not is_final and _delay(state) <= MAX_DELAY
+
+
+def _delay(state: tenacity.RetryCallState) -> float:
     """As the server asks. Otherwise with jitter, so that subagents do not all return at once."""
+    error: ModelAPIError = _failure(state)
     if error.retry_after is not None:
         return error.retry_after
     with suppress(KeyError, ValueError):  # pydantic-ai reads whole seconds only.
         return max(0.0, float((getattr(error, "headers", None) or {})["retry-after"]))
-    return FIRST_DELAY * 2.0 ** (attempt - 1) * random.uniform(0.75, 1)
+    return FIRST_DELAY * 2.0 ** (state.attempt_number - 1) * random.uniform(0.75, 1)
 
 
 def _cause(error: Exception) -> str:

@@ -73,7 +73,14 @@ class Database(Protocol):
         """
 
     def migrate(self, part: str, steps: Sequence[Migration]) -> None:
-        """Bring one part's tables up to date. Its format version is its number of steps."""
+        """Bring one part's tables up to date. Its format version is its number of steps.
+
+        Tables that are current need no write, so opening a store does not wait for its writers.
+        """
+        with suppress(StoreError):  # A new database has no table of versions.
+            if self.read(_VERSION, [part]) == [(len(steps),)]:
+                return
+        self.write(lambda transaction: _apply_steps(transaction, part, steps))
 
     def text_index(self, name: str) -> TextIndex: ...
 
@@ -88,14 +95,6 @@ def placeholders(values: Collection[object]) -> str:
 
 
 _VERSION = "SELECT version FROM midfold_format WHERE part = ?"
-
-
-def bring_up_to_date(database: Database, part: str, steps: Sequence[Migration]) -> None:
-    """Tables that are current need no write, so opening a store does not wait for its writers."""
-    with suppress(StoreError):  # A new database has no table of versions.
-        if database.read(_VERSION, [part]) == [(len(steps),)]:
-            return
-    database.write(lambda transaction: _apply_steps(transaction, part, steps))
 
 
 def _apply_steps(transaction: Transaction, part: str, steps: Sequence[Migration]) -> None:

@@ -17,17 +17,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
-from midfold.store.database import (
-    Database,
-    Document,
-    Migration,
-    Row,
-    StoreError,
-    T,
-    TextIndex,
-    Transaction,
-    bring_up_to_date,
-)
+from midfold.store.database import Database, Document, Row, StoreError, T, TextIndex, Transaction
 
 RETRY_SECONDS = 30
 MAX_CONNECTIONS = 8
@@ -53,7 +43,7 @@ logging.getLogger("psycopg").addHandler(logging.NullHandler())
 Connection = psycopg.Connection[Row]
 
 
-class PostgresDatabase:
+class PostgresDatabase(Database):
     def __init__(self, url: str) -> None:
         self.location: Path | str | None = url
         self._settings: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
@@ -75,9 +65,6 @@ class PostgresDatabase:
                 return work(PostgresTransaction(connection))
 
         return self._retrying(attempt, writes=True)
-
-    def migrate(self, part: str, steps: Sequence[Migration]) -> None:
-        bring_up_to_date(self, part, steps)
 
     def text_index(self, name: str) -> TextIndex:
         return PostgresIndex(self, name)

@@ -12,22 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from midfold.home import private_file
-from midfold.store.database import (
-    Database,
-    Document,
-    Migration,
-    Row,
-    StoreError,
-    T,
-    TextIndex,
-    Transaction,
-    bring_up_to_date,
-)
+from midfold.store.database import Database, Document, Row, StoreError, T, TextIndex, Transaction
 
 LOCK_WAIT_SECONDS = 60
 
 
-class SqliteDatabase:
+class SqliteDatabase(Database):
     def __init__(self, path: Path | None) -> None:
         self.location: Path | str | None = path and path.absolute()
         self._name = str(path or ":memory:")
@@ -45,9 +35,6 @@ class SqliteDatabase:
         with self._guarded(), self._connection:
             self._connection.execute("BEGIN IMMEDIATE")
             return work(self)
-
-    def migrate(self, part: str, steps: Sequence[Migration]) -> None:
-        bring_up_to_date(self, part, steps)
 
     def text_index(self, name: str) -> TextIndex:
         return SqliteIndex(self, name)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from midfold.text.terms import is_identifier
 from midfold.traces.span import Span
 from midfold.traces.store.base import Selection
 from midfold.traces.store.span_store import SpanStore
@@ -17,7 +18,7 @@ _WORD = re.compile(
 _HEX = re.compile(
     r"(?i)(?:0x)?[0-9a-f]{8,}|(?=[a-f]*\d)[0-9a-f]{6,7}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
-_QUANTITY = re.compile(r"[\d-]+(?:[a-zµ]{0,2}|-[a-z]+)|[\d-]+T\d\d")
+_DATE_OR_MEASURE = re.compile(r"[\d-]+(?:[a-zµ]{0,2}|-[a-z]+)|[\d-]+T\d\d")
 _LABEL = re.compile(r"(?i)(?:\b(?:span|trace)s?(?:[ _]?ids?)?|\bid)(?: is)?[ :=#*`'\"(\[_-]+$")
 
 
@@ -40,14 +41,13 @@ class Mention:
 
     @property
     def looks_like_id(self) -> bool:
-        digits = sum(map(str.isdigit, self.word))
+        """Stricter than `is_identifier`, since a word taken for an id may be marked as false."""
         if self.word.isdigit():
             return len(self.word) >= 16  # A shorter one is checked as a figure.
-        if _QUANTITY.fullmatch(self.word) and not self.is_binary:
-            return False
-        if self.label and digits >= 2 and len(self.word) >= 4:
-            return True
-        return self.is_binary or (len(self.word) >= 12 and digits >= 4)
+        digits = sum(map(str.isdigit, self.word))
+        is_meant = (bool(self.label) and digits >= 2) or (len(self.word) >= 12 and digits >= 4)
+        is_candidate = is_identifier(self.word) and not _DATE_OR_MEASURE.fullmatch(self.word)
+        return self.is_binary or (is_candidate and is_meant)
 
     @property
     def may_start_id(self) -> bool:

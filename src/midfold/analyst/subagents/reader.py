@@ -18,7 +18,6 @@ from midfold.analyst.subagents.batching import FRAME_TOKENS, Passage
 from midfold.analyst.subagents.questions import NO, YES, Question
 from midfold.errors import MidfoldError
 from midfold.models import OpenModel
-from midfold.models.masking import MaskingModel
 from midfold.text.tokens import estimate
 
 MAX_READ_TOKENS = 16_000  # However large its window, a model misses more in a longer text.
@@ -47,10 +46,6 @@ _OTHER_EXAMPLES = [
     ("My screen has cracked.", Question("What broke?", ("software", "hardware")), "hardware"),
     ("We fly to Oslo on Monday.", Question("Which city is named?"), "Oslo"),
 ]
-
-
-def reader_for(model: OpenModel, question: Question) -> "Reader":
-    return (GuidedReader if model.profile.is_guided else Reader)(model, question)
 
 
 class Reader:
@@ -112,11 +107,10 @@ class Reader:
         """Names for the kinds of answer that the question has among these texts."""
         names = Annotated[list[str], Field(min_length=1, max_length=most)]
         form = create_model("Categories", categories=(names, ...))
-        listed = prompts.data("samples", "\n".join(f"- {text}" for text in samples))
-        output: Any = ToolOutput(form, name="report")
-        if self.model.profile.is_guided:
-            listed = prompts.in_words(listed, ["samples"])
-            output = NativeOutput(form) if self._has_json_output else output
+        is_guided = self.model.profile.is_guided
+        listed = prompts.data("samples", "\n".join(f"- {text}" for text in samples), is_guided)
+        is_native = is_guided and self._has_json_output
+        output = NativeOutput(form) if is_native else ToolOutput(form, name="report")
         prompt = f"{listed}\n{_CATEGORISE.format(self.question.text, most)}"
         return list((await self._run(self._agent(_DATA, output), prompt)).categories)
 
@@ -146,7 +140,7 @@ class Reader:
 
     def _agent(self, instructions: str | None, output: Any) -> Agent[None, Any]:
         return Agent(
-            MaskingModel(self.model.model) if self.model.leaves_machine else self.model.model,
+            self.model.guarded,
             name="reader",
             instructions=instructions,
             output_type=output,
@@ -194,6 +188,10 @@ class GuidedReader(Reader):
             model_settings=leaning(self.model.model, YES, LEAN_TO_YES) if is_yes_or_no else {},
         )
         return [reply.answer]
+
+
+def reader_for(model: OpenModel, question: Question) -> Reader:
+    return (GuidedReader if model.profile.is_guided else Reader)(model, question)
 
 
 def _in_words(text: str, question: Question) -> str:

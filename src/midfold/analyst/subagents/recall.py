@@ -35,7 +35,7 @@ class SubagentRecall(AbstractCapability[None]):
     conversations: Conversations
     parent: str
     max_tokens: int
-    redact: Callable[[str], str] = str  # Before any cut, which could part a value from its name.
+    mask: Callable[[str], str]
 
     async def after_tool_execute(
         self, ctx: RunContext[None], *, call: ToolCallPart, args: Any, result: Any, **_: Any
@@ -50,14 +50,14 @@ class SubagentRecall(AbstractCapability[None]):
         return result
 
     def _page(self, number: int, offset: object) -> str:
-        if text := self.redact("\n\n".join(self._texts(f"{self.parent}/{number}"))):
+        if text := self.mask("\n\n".join(self._texts(f"{self.parent}/{number}"))):
             return page(f"s{number}", text, f'ref="s{number}"', offset, self.max_tokens)
         return f"There is no subagent s{number}."
 
     def _search(self, query: str) -> list[str]:
         index, lines = Index(), []
         for child in self.conversations.all(parent=self.parent):
-            for line in dict.fromkeys(self.redact("\n".join(self._texts(child.name))).splitlines()):
+            for line in dict.fromkeys(self.mask("\n".join(self._texts(child.name))).splitlines()):
                 for piece, _ in pieces(line, EXCERPT_TOKENS):
                     index.add(piece)
                     lines.append(f"{_ref(child.name)}: {piece}")
