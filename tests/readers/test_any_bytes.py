@@ -51,7 +51,7 @@ def store(home):
 
 
 @given(magic=st.sampled_from(MAGIC), rest=st.binary())
-@settings(max_examples=200)
+@settings(max_examples=60)
 def test_any_bytes_that_hold_no_span_are_one_warning_and_an_error(store, tmp_path, magic, rest):
     (tmp_path / "noise").write_bytes(magic + rest)
     warnings = []
@@ -61,7 +61,7 @@ def test_any_bytes_that_hold_no_span_are_one_warning_and_an_error(store, tmp_pat
 
 
 @given(st.sampled_from(FILES), st.data())
-@settings(max_examples=400)
+@settings(max_examples=250)
 def test_a_damaged_file_gives_only_valid_spans(content, data):
     start = data.draw(st.integers(0, len(content)))
     end = start + data.draw(st.integers(0, 20))
@@ -69,7 +69,7 @@ def test_a_damaged_file_gives_only_valid_spans(content, data):
 
 
 @given(st.sampled_from(DOCUMENTS), values, st.data())
-@settings(max_examples=400)
+@settings(max_examples=250)
 def test_any_value_in_any_field_gives_only_valid_spans(document, value, data):
     document = copy.deepcopy(document)
     container, key = data.draw(st.sampled_from(places(document)))

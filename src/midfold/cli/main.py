@@ -1,5 +1,6 @@
 """Finds the command, runs it, and turns expected failures into a message and an exit status."""
 
+import gc
 import importlib
 import io
 import os
@@ -74,6 +75,7 @@ def midfold(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Spans and logs come by the thousand, and hold no cycle.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Span text may not fit the terminal's encoding.
             stream.reconfigure(errors="backslashreplace")

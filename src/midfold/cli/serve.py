@@ -70,9 +70,7 @@ def serve(
         address = f"http://{address_of(host, listener.getsockname()[1])}"
         err.print(f"Midfold is at {address}", style="bold", soft_wrap=True)
         err.print(f"Send OTLP/HTTP traces and logs to {address}. Ctrl-C stops.", soft_wrap=True)
-        # A request makes thousands of rows that hold no cycle. Collecting so often is wasted.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        gc.freeze()  # What is loaded by now stays, so no collection need look at it.
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 

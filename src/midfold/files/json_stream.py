@@ -17,9 +17,8 @@ _LONG_LIST = 8 * 2**20  # A list longer than this is read item by item.
 _decode = json.JSONDecoder().raw_decode
 # Joined files leave byte order marks between values.
 _CONTENT = re.compile(r"[^\s,\ufeff\x1e\x1a]")
-_OPENING = re.compile(
-    r"\{|\[(?! *[A-Za-z]|\d+[-:/])"
-)  # "[INFO]" and "[12:00]" open lines of a log.
+# "[INFO]" and "[12:00]" open lines of a log.
+_OPENING = re.compile(r"\{|\[(?! *[A-Za-z]|\d+[-:/])")
 _NEXT_VALUE = re.compile(r"\n(?=[{\[\ufeff])")
 _LINE_END = re.compile(r"\n")
 _NODE_OBJECT = re.compile(r"\{\n  \w+: .*\n(?: .*\n)*+\}")

@@ -13,9 +13,8 @@ from midfold.recordings.thread import LoggedMessage, RecordedThread
 class Pi:
     def __init__(self) -> None:
         self._threads: list[RecordedThread] = []
-        self._entries: dict[
-            object, tuple[LoggedMessage, LoggedMessage]
-        ] = {}  # by id: before it, and after it
+        # By id: the tip before the entry, and after it.
+        self._entries: dict[object, tuple[LoggedMessage, LoggedMessage]] = {}
 
     def matches(self, record: Record) -> bool:
         is_header = record.get("type") == "session" and "id" in record and "cwd" in record

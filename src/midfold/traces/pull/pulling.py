@@ -61,7 +61,6 @@ def pull(
         try:
             for document in product.documents(server, options, place.skip):
                 yield from records.read(document)
-                yield from records.logs.drain()
         except MALFORMED as error:
             message = f"{server.base} does not answer as {product.name} does: {_explain(error)}."
             raise PullError(message) from None

@@ -1,6 +1,7 @@
 """HTTP to one server: retries, rate limits, and errors that never hold a credential."""
 
 import base64
+import io
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +16,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from midfold.errors import MidfoldError
 from midfold.files.problems import Record
+from midfold.files.text import decode
 from midfold.text.lines import one_line
 from midfold.traces.readers.values import as_record, decoded, first
 
@@ -40,8 +42,11 @@ class ServerReply:
     headers: httpx2.Headers
     body: bytes
 
+    def text(self, limit: int = -1) -> str:
+        return decode(io.BytesIO(self.body), skip=lambda reason: None).read(limit)
+
     def json(self) -> Any:
-        return decoded(self.body.decode(errors="replace"))
+        return decoded(self.text())
 
 
 class Page(BaseModel, Generic[T]):
@@ -139,7 +144,7 @@ class Server:
         if target := reply.headers.get("location"):
             target = target.partition("?")[0]
             return PullError(self._hidden(f"{where}, pointing to {target}. Use that address."))
-        text = self._hidden(reply.body[: 2**16].decode(errors="replace"))
+        text = self._hidden(reply.text(2**16))
         detail = first(as_record(text), ("message", "detail", "error", "errors"), text)
         detail = "" if text.lstrip().startswith("<") else one_line(str(detail), 200)
         return PullError(f"{where}: {detail}" if detail else f"{where}.")

@@ -98,7 +98,6 @@ class _FileReader:
             values = json_stream.read_values(decode(stream, self._place.skip), self._place)
         for value in values:
             yield from self._records.read(value)
-            yield from self._records.logs.drain()
 
     def _message(self, message: bytes) -> Iterator[Span | LogRecord]:
         limit = min(MAX_RECORD_VALUES, self._allowance.values.limit if self._allowance else 2**63)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from midfold.files.problems import Unreadable, quoted
+from midfold.traces.log import LogRecord
 from midfold.traces.span import Span
 
 MAX_WAITING = 5_000  # spans whose parent may be a word for "none"
@@ -27,8 +28,11 @@ class Roots:
         self._waiting: deque[Span] = deque()
         self._real: set[tuple[str, str | None]] = set()
 
-    def read(self, spans: Iterable[Span]) -> Iterator[Span]:
+    def read(self, spans: Iterable[Span | LogRecord]) -> Iterator[Span | LogRecord]:
         for span in spans:
+            if isinstance(span, LogRecord):
+                yield span
+                continue
             if span.span_id.lower() in _NO_PARENT:
                 self._real.add((span.trace_id, span.span_id))
             if span.parent_id and span.parent_id.lower() in _NO_PARENT:

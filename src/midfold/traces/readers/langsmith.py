@@ -10,7 +10,14 @@ from midfold.traces.readers.conventions import Meaning, kind_named
 from midfold.traces.readers.fields import Fields
 from midfold.traces.readers.literals import structured
 from midfold.traces.readers.times import instant
-from midfold.traces.readers.values import as_record, first, flattened, other_fields, to_text
+from midfold.traces.readers.values import (
+    as_record,
+    first,
+    flattened,
+    objects_in,
+    other_fields,
+    to_text,
+)
 from midfold.traces.span import Span
 
 MAX_WAITING = 5_000  # runs of which one half has been read
@@ -128,18 +135,6 @@ def _event(item: Record) -> Record:
 
 
 def _model(attributes: Record, outputs: Any) -> str | None:
-    name = first(attributes, _MODEL) or _search(outputs, ("model_name", "model"))
+    replied = (first(each, ("model_name", "model")) for each in objects_in(outputs))
+    name = first(attributes, _MODEL) or next(filter(None, replied), None)
     return to_text(name) if isinstance(name, str) else None
-
-
-def _search(outputs: Any, keys: tuple[str, ...]) -> Any:
-    """The outermost value under one of these keys: each provider puts it somewhere else."""
-    values = [outputs]
-    for value in values:
-        if isinstance(value, dict):
-            if found := first(value, keys):
-                return found
-            values += value.values()
-        elif isinstance(value, list):
-            values += value
-    return None

@@ -1,19 +1,11 @@
 """OTLP as JSON, which Tempo, Jaeger's v3 API and the Collector's file exporter also write."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from midfold.files.problems import (
-    MALFORMED,
-    Record,
-    Skip,
-    Unreadable,
-    each,
-    explain,
-    refuse,
-)
+from midfold.files.problems import MALFORMED, Record, Skip, T, Unreadable, each, explain, refuse
 from midfold.traces.readers import ids
 from midfold.traces.readers.build import (
     Resource,
@@ -45,10 +37,18 @@ _DROPPED = {
 
 
 def read_json(document: Any, skip: Skip = refuse) -> Iterator[Span]:
-    """The spans of one export request. Raises `Unreadable` if it is not shaped like one."""
+    return read_request(
+        document, _RESOURCES, lambda batch: each(read(batch, skip), _with_valid_ids, skip)
+    )
+
+
+def read_request(
+    document: Any, keys: tuple[str, ...], read_batch: Callable[[Record], Iterator[T]]
+) -> Iterator[T]:
+    """What one export request holds. Raises `Unreadable` if it is not shaped like one."""
     try:
-        for batch in first({**document}, _RESOURCES) or ():
-            yield from each(read(batch, skip), _with_valid_ids, skip)
+        for batch in first({**document}, keys) or ():
+            yield from read_batch(batch)
     except MALFORMED as error:
         raise Unreadable(f"not valid OTLP JSON: {explain(error)}") from None
 
@@ -65,18 +65,20 @@ def matches(record: Record) -> bool:
 
 
 def read(batch: Record, skip: Skip) -> Iterator[Span]:
-    """The spans of one resource."""
+    for group, resource, shared in scopes(batch, _SCOPES):
+        yield from each(group.get("spans") or (), partial(_span, resource, shared), skip)
+
+
+def scopes(batch: Record, keys: tuple[str, ...]) -> Iterator[tuple[Record, Resource, Record]]:
+    """Each group of a resource's spans or logs, that resource, and its scope's attributes."""
     resource = Resource.of(to_attributes((batch.get("resource") or {}).get("attributes")))
-    for group in first(batch, _SCOPES) or ():
+    for group in first(batch, keys) or ():
         scope = first({**group}, _SCOPE) or {}
-        shared = scope_attributes(
-            scope.get("name"), scope.get("version"), to_attributes(scope.get("attributes"))
-        )
-        convert = partial(_span, resource=resource, shared=shared)
-        yield from each(group.get("spans") or (), convert, skip)
+        attributes = to_attributes(scope.get("attributes"))
+        yield group, resource, scope_attributes(scope.get("name"), scope.get("version"), attributes)
 
 
-def _span(span: Record, resource: Resource, shared: Record) -> Span:
+def _span(resource: Resource, shared: Record, span: Record) -> Span:
     status = span.get("status") or {}
     if not isinstance(status, dict):
         status = {"code": status}

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from google.protobuf.message import DecodeError
 from opentelemetry.proto.logs.v1 import logs_pb2
 
-from midfold.files.problems import MALFORMED, Record, Skip, Unreadable, each, explain, refuse
+from midfold.files.problems import Record, Skip, each, refuse
 from midfold.traces.log import LogRecord
 from midfold.traces.readers import ids, otlp, otlp_protobuf
-from midfold.traces.readers.build import Resource, scope_attributes
+from midfold.traces.readers.build import Resource
 from midfold.traces.readers.log_build import (
     EVENT_NAME,
     build_log,
@@ -20,18 +19,13 @@ from midfold.traces.readers.log_build import (
 from midfold.traces.readers.times import nanoseconds
 from midfold.traces.readers.values import first
 
-RESOURCES = ("resourceLogs", "resource_logs")
+_RESOURCES = ("resourceLogs", "resource_logs")
 _SCOPES = ("scopeLogs", "scope_logs")
 _TIMES = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "observed_time_unix_nano")
 
 
 def read_json(document: Any, skip: Skip = refuse) -> Iterator[LogRecord]:
-    """The records of one export request. Raises `Unreadable` if it is not shaped like one."""
-    try:
-        for batch in first({**document}, RESOURCES) or ():
-            yield from read(batch, skip)
-    except MALFORMED as error:
-        raise Unreadable(f"not valid OTLP JSON: {explain(error)}") from None
+    return otlp.read_request(document, _RESOURCES, partial(read, skip=skip))
 
 
 def matches(record: Record) -> bool:
@@ -39,31 +33,14 @@ def matches(record: Record) -> bool:
 
 
 def read(batch: Record, skip: Skip) -> Iterator[LogRecord]:
-    """The records of one resource."""
-    resource = Resource.of(otlp.to_attributes((batch.get("resource") or {}).get("attributes")))
-    for group in first(batch, _SCOPES) or ():
-        scope = group.get("scope") or {}
-        shared = scope_attributes(
-            scope.get("name"), scope.get("version"), otlp.to_attributes(scope.get("attributes"))
-        )
+    for group, resource, shared in otlp.scopes(batch, _SCOPES):
         records = first(group, ("logRecords", "log_records")) or ()
         yield from each(records, partial(_from_json, resource, shared), skip)
 
 
 def read_protobuf(data: bytes, skip: Skip = refuse) -> Iterator[LogRecord]:
-    """The records of one export request. Raises `Unreadable` if the bytes are not one."""
-    try:
-        request = logs_pb2.LogsData.FromString(data)
-    except DecodeError:
-        raise Unreadable("not valid OTLP protobuf for logs") from None
-    for batch in request.resource_logs:
-        resource = Resource.of(otlp_protobuf.to_attributes(batch.resource.attributes))
-        for group in batch.scope_logs:
-            scope = group.scope
-            shared = scope_attributes(
-                scope.name, scope.version, otlp_protobuf.to_attributes(scope.attributes)
-            )
-            yield from each(group.log_records, partial(_from_protobuf, resource, shared), skip)
+    for group, resource, shared in otlp_protobuf.scopes(data, logs_pb2.LogsData, "logs"):
+        yield from each(group.log_records, partial(_from_protobuf, resource, shared), skip)
 
 
 def _from_json(resource: Resource, shared: Record, record: Record) -> LogRecord:

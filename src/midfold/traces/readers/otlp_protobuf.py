@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
@@ -15,17 +15,23 @@ from midfold.traces.span import Span
 
 
 def read_protobuf(data: bytes, skip: Skip = refuse) -> Iterator[Span]:
-    """The spans of one export request. Raises `Unreadable` if the bytes are not one."""
+    for group, resource, shared in scopes(data, trace_pb2.TracesData, "spans"):
+        yield from each(group.spans, partial(_span, resource, shared), skip)
+
+
+def scopes(
+    data: bytes, message: type[Message], noun: str
+) -> Iterator[tuple[Any, Resource, Record]]:
+    """As `otlp.scopes`, for a whole request. Raises `Unreadable` if the bytes are not one."""
     try:
-        request = trace_pb2.TracesData.FromString(data)
+        request = message.FromString(data)
     except DecodeError:
-        raise Unreadable("not valid OTLP protobuf for traces") from None
-    for batch in request.resource_spans:
+        raise Unreadable(f"not valid OTLP protobuf for {noun}") from None
+    for batch in getattr(request, f"resource_{noun}"):
         resource = Resource.of(to_attributes(batch.resource.attributes))
-        for group in batch.scope_spans:
-            scope = group.scope
-            shared = scope_attributes(scope.name, scope.version, to_attributes(scope.attributes))
-            yield from each(group.spans, partial(_span, resource, shared), skip)
+        for group in getattr(batch, f"scope_{noun}"):
+            scope, attributes = group.scope, to_attributes(group.scope.attributes)
+            yield group, resource, scope_attributes(scope.name, scope.version, attributes)
 
 
 def _span(resource: Resource, shared: Record, span: trace_pb2.Span) -> Span:
@@ -43,11 +49,13 @@ def _span(resource: Resource, shared: Record, span: trace_pb2.Span) -> Span:
         is_error=status.code == 2,
         message=status.message,
         attributes={**shared, **_extras(span), **to_attributes(span.attributes)},
-        events=[
-            event(e.name, e.time_unix_nano, to_attributes(e.attributes)) for e in limited(events)[:]
-        ],
+        events=list(map(_event, limited(events))) if events else (),
         resource=resource,
     )
+
+
+def _event(item: trace_pb2.Span.Event) -> Record:
+    return event(item.name, item.time_unix_nano, to_attributes(item.attributes))
 
 
 def to_attributes(pairs: Any) -> Record:

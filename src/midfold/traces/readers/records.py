@@ -1,4 +1,4 @@
-"""Finds the spans in parsed records, whatever their format and whatever wraps them."""
+"""Finds the spans and logs in parsed records, whatever their format and whatever wraps them."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -7,10 +7,12 @@ from typing import Any
 from midfold.files.problems import MALFORMED, Record, Skip, explain, quoted
 from midfold.recordings import RunReader
 from midfold.recordings.chats import is_message
+from midfold.traces.log import LogRecord
 from midfold.traces.readers import (
     datadog,
     elastic,
     flat,
+    flat_logs,
     honeycomb,
     ids,
     jaeger,
@@ -19,13 +21,13 @@ from midfold.traces.readers import (
     mlflow,
     opik,
     otlp,
+    otlp_logs,
     phoenix,
     weave,
     xray,
     zipkin,
 )
 from midfold.traces.readers.joining import Joiner
-from midfold.traces.readers.log_records import LogRecords
 from midfold.traces.readers.recorded import Launches, spans_of
 from midfold.traces.readers.values import first
 from midfold.traces.span import Span
@@ -45,7 +47,9 @@ _HINTS = {
     "rootServiceName": "Tempo's search results",
 }
 
-Read = Callable[[Record, Skip], Iterator[Span]]
+_MAX_LOG_SHAPES = 256
+
+Read = Callable[[Record, Skip], Iterator[Span | LogRecord]]
 
 
 class RecordReader:
@@ -54,7 +58,7 @@ class RecordReader:
     def __init__(self, skip: Skip, launches: Launches | None = None) -> None:
         self._skip = skip
         self._launches = {} if launches is None else launches
-        self.logs = LogRecords(skip)
+        self._log_shapes: set[tuple[str, ...]] = set()
         self._runs = RunReader()
         self._zipkin = zipkin.Spans()
         self._langsmith = langsmith.PendingRuns()
@@ -79,16 +83,16 @@ class RecordReader:
         )
 
     def knows(self, record: Record) -> bool:
-        return self._reader_of(record) is not None or self.logs.knows(record)
+        return bool(self._reader_of(record) or _log_format_of(record))
 
-    def read(self, value: Any) -> Iterator[Span]:
-        return self._roots.read(self._spans_in(value))
+    def read(self, value: Any) -> Iterator[Span | LogRecord]:
+        return self._roots.read(self._items_in(value))
 
-    def finish(self) -> Iterator[Span]:
+    def finish(self) -> Iterator[Span | LogRecord]:
         yield from self._roots.read(self._held_back())
         yield from self._roots.finish()
 
-    def _spans_in(self, value: Any) -> Iterator[Span]:
+    def _items_in(self, value: Any) -> Iterator[Span | LogRecord]:
         pending = [value]
         while pending:
             value = pending.pop()
@@ -98,9 +102,7 @@ class RecordReader:
                 pending += reversed(value)
             elif not isinstance(value, dict):
                 self._skip(f"the value {quoted(value)}, not a span")
-            elif self.logs.has_taken_like(value) or self._is_log(value):
-                self.logs.take(value)
-            elif read := self._reader_of(value):
+            elif read := self._log_reader_of(value) or self._reader_of(value):
                 try:
                     yield from read(value, self._skip)
                 except MALFORMED as error:
@@ -124,20 +126,23 @@ class RecordReader:
         for run in self._runs.read(record):
             yield from spans_of(run, self._launches)
 
-    def _is_log(self, record: Record) -> bool:
+    def _log_reader_of(self, record: Record) -> Read | None:
         """An API's reply may have a time and a message too, beside its list of records."""
+        read = _log_format_of(record)
+        if not read or tuple(record) in self._log_shapes:  # That spares most lines the rest.
+            return read
         vague = (None, flat.read, self._zipkin.read)  # These take whatever has ids and a time.
-        if not self.logs.knows(record) or self._reader_of(record) not in vague:
-            return False
+        if self._reader_of(record) not in vague:
+            return None
         inner = self._wrapped_in(record)
-        if not inner:
-            self.logs.remember_shape(record)
+        if not inner and len(self._log_shapes) < _MAX_LOG_SHAPES:
+            self._log_shapes.add(tuple(record))
         while inner:
             value = inner.pop()
             if self._lists_spans(value):
-                return False
+                return None
             inner += self._wrapped_in(value) if isinstance(value, dict) else ()
-        return True
+        return read
 
     def _wrapped_in(self, record: Record) -> list[Any]:
         """Under a key of the user's own, only what is plainly a list of spans is taken."""
@@ -153,6 +158,12 @@ class RecordReader:
 
     def _reader_of(self, record: Record) -> Read | None:
         return next((read for matches, read in self._formats if matches(record)), None)
+
+
+def _log_format_of(record: Record) -> Read | None:
+    if otlp_logs.matches(record):
+        return otlp_logs.read
+    return flat_logs.read if flat_logs.matches(record) else None
 
 
 def _looks_like(record: Record) -> str:

@@ -22,13 +22,7 @@ MAX_LINE = 64 * 2**20  # characters
 _LINES_ABOVE_HEADER = 30
 _DELIMITERS = ",;\t|"
 _DUCKDB = {"memory_limit": "512MB", "threads": "1", "autoinstall_known_extensions": "false"}
-_PLAIN_TYPES = {
-    "VARCHAR",
-    "BIGINT",
-    "UBIGINT",
-    "INTEGER",
-    "BOOLEAN",
-}  # They need no way round by JSON.
+_PLAIN_TYPES = {"VARCHAR", "BIGINT", "UBIGINT", "INTEGER", "BOOLEAN"}  # read with no JSON between
 _NULLS = {"", "NULL", "null", "\\N", "NaN", "nan", "NaT", "<NA>", "#N/A"}
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from midfold.files.problems import Record
 from midfold.traces.readers.fields import plain
 from midfold.traces.readers.literals import structured
-from midfold.traces.readers.values import as_record, first, flattened, number_in
+from midfold.traces.readers.values import as_record, first, flattened, number_in, objects_in
 
 MAX_COST = 1e9
 
@@ -156,16 +156,8 @@ def usage_attributes(reported: Any) -> Record:
 
 def usage_in_reply(reply: str) -> TokenUsage:
     """The outermost usage object: each provider puts it somewhere else."""
-    values: list[Any] = [as_record(reply)]
-    for value in values:
-        if isinstance(value, dict):
-            reported = first(value, _USAGE_OBJECTS)
-            if reported and (found := usage_of(reported)).has_tokens:
-                return found
-            values += value.values()
-        elif isinstance(value, list):
-            values += value
-    return NO_USAGE
+    reported = filter(None, (first(each, _USAGE_OBJECTS) for each in objects_in(as_record(reply))))
+    return next((used for used in map(usage_of, reported) if used.has_tokens), NO_USAGE)
 
 
 def platform_usage(attributes: Record, is_call: bool) -> TokenUsage:

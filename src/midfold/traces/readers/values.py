@@ -4,7 +4,7 @@ import base64
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import orjson
@@ -75,6 +75,17 @@ def first(record: Mapping[str, Any], keys: Iterable[str], default: Any = None) -
         if key in record and (value := record[key]) is not None and value != "":
             return value
     return default
+
+
+def objects_in(value: Any) -> Iterator[Record]:
+    """The value and every object nested in it, the outermost first."""
+    values = [value]
+    for value in values:
+        if isinstance(value, dict):
+            yield value
+            values += value.values()
+        elif isinstance(value, list):
+            values += value
 
 
 def is_blank(value: Any) -> bool:

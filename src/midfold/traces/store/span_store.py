@@ -265,12 +265,8 @@ class SpanStore(ABC):
         if limit is None or limit > MAX_RANKED_KEYS:
             statement = self._priced(selection).find(selection, order, limit, offset)
         else:  # Rank on the narrow columns, and read the wide ones for the winners alone.
-            keys = list(
-                self._rows(
-                    self._selecting(selection, order).find_keys(selection, order, limit, offset)
-                )
-            )
-            if not keys:
+            ranking = self._selecting(selection, order).find_keys(selection, order, limit, offset)
+            if not (keys := list(self._rows(ranking))):
                 return []
             priced = self._priced(Selection({trace_id for trace_id, _ in keys}))
             statement = priced.find_by_keys(keys, order)

@@ -40,8 +40,8 @@ class Segments:
 
     @cached_property
     def _duck(self) -> engine.Connection:
-        # More threads cost a fifth more CPU for the same file.
-        return engine.connect(self._folder.parent, threads=1)
+        # More threads cost a fifth more CPU for the same file, and so does a promise of order.
+        return engine.connect(self._folder.parent, threads=1, preserve_insertion_order=False)
 
     def files(self, segments: Sequence[Segment] | None = None) -> list[Path]:
         """The small ones come first, so that a long read is done with them before they go."""
