@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from midfold.text.failures import failure_in, telling_line
 from midfold.traces import describe
 from midfold.traces.analysis import Survey, scan
-from midfold.traces.analysis.runs.error_text import failure_in, telling_line
 from midfold.traces.wording import dollars
 from tests.analysis.agents import Agent, shopper
 from tests.analysis.building import span
@@ -21,6 +21,12 @@ ERRORS = [
     "fatal: not a git repository",
     "2 validation errors for Booking",
     "Failed to connect to db:5432",
+    "String to replace not found in file.",
+    "ls: cannot access 'x': No such file or directory",
+    "Edit failed: no match",
+    "....F\n=== 1 failed, 4 passed in 0.2s ===",
+    "building\nexit status 2",
+    '{"isError": true, "content": "seat taken"}',
     "Exit code 1\nmake: *** No rule",
     "Chunk ID: 3\nWall time: 1 s\nProcess exited with code 2\nOutput:\nls: cannot access 'x'",
     "<tool_use_error>File does not exist.</tool_use_error>",
@@ -44,6 +50,10 @@ MENTIONS = [
     "The build had an error: it is mended now.",
     "src/app.py:12: # TODO: Error: handle this",
     "Exit code: 0\nOutput:\nerror: this word is in the file",
+    "app.py:7:    raise KeyError('user not found')",
+    "No matches found",
+    "Of last week's 90 payments, 3 failed.",
+    "Invalid tickets are refunded.\nSee the terms.\nCall us.",
     '{"error": null, "rows": 3}',
     '{"errors": [], "valid": true}',
     '{"error": 0.02, "estimate": 7}',

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from midfold.cli.output import out
-from midfold.traces.analysis.patterns import gist
+from midfold.text.failures import gist
 from midfold.traces.analysis.pruning import Branch, by_interest, prune
 from midfold.traces.analysis.subtree import Subtree
 from midfold.traces.analysis.timing import critical_path

@@ -1,10 +1,8 @@
-"""What reads as an error in a tool's output."""
+"""Which lines and fields of a tool's output speak of an error, and so are worth keeping."""
 
 import re
 from functools import lru_cache
 from typing import Any
-
-from midfold.context.core.parsing import parse_json
 
 ERROR = re.compile(
     r"(?<![a-z])(?:err(?:or)?|fail(?:ed|ure)?|fatal|panic|exception|traceback|critical|denied"
@@ -16,35 +14,11 @@ _NO_ERROR = re.compile(
     r"""\w*(?:error|fail|exception)\w*\W{1,6}(?:false|null|none|0|""|'')(?!\w)|\b(?:0|no) \w+""",
     re.IGNORECASE,
 )
-_OUTCOME_KEY = re.compile(r"^(?:is_?)?(?:err|ok$|success|exception)", re.IGNORECASE)
-_OPENS_WITH_ERROR = re.compile(
-    r"\W*\w*?(?:error|exception|fatal|traceback|failed)\b[:> ]", re.IGNORECASE
-)
-_REFUSAL = re.compile(
-    r"could not|cannot|unable to|no such|invalid|.{0,60}\b(?:not found|does not exist)",
-    re.IGNORECASE,
-)
-_EXIT = re.compile(
-    r"\bexit(?:ed with)?[ _](?:code|status)\W{1,3}[1-9]|\b[1-9]\d* fail(?:ed|ures?)\b",
-    re.IGNORECASE,
-)
 _STATUS_KEY = re.compile(r"status|code", re.IGNORECASE)
 
 
 def reads_as_error(text: str) -> bool:
     return bool(ERROR.search(text) and ERROR.search(_NO_ERROR.sub("", text)))
-
-
-def reports_failure(output: str) -> bool:
-    """Whether a tool's output is a failure, rather than a text that speaks of errors."""
-    output = output.strip()
-    if isinstance(value := parse_json(output) if len(output) < 2_000 else None, dict):
-        return any(is_error(key, v) for key, v in value.items() if _OUTCOME_KEY.search(key))
-    first, last = output[:300].partition("\n")[0], output[-300:].rpartition("\n")[2]
-    is_message = len(output) < 600 and output.count("\n") < 2 and not output.startswith(("{", "["))
-    if is_message and (reads_as_error(first[:80]) or _REFUSAL.match(first)):
-        return True
-    return bool(_OPENS_WITH_ERROR.match(first) or _EXIT.search(first) or _EXIT.search(last))
 
 
 def is_error(key: str, value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from midfold.formats.message import Call, Result
-from midfold.traces.analysis.patterns import gist
+from midfold.text.failures import gist
 from midfold.traces.analysis.subtree import Subtree
 from midfold.traces.analysis.tree import Node
 from midfold.traces.dialogue import RecordedMessage, messages_in, prompt_of, reply_of, result_of

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from midfold.text.failures import gist
 from midfold.traces.analysis.finding import Incident
-from midfold.traces.analysis.patterns import Operation, gist, message_pattern
+from midfold.traces.analysis.patterns import Operation, message_pattern
 from midfold.traces.analysis.tree import Node, Tree
 from midfold.traces.wording import counted, quote
 

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from midfold.text.failures import gist
 from midfold.traces.wording import quote, word
 
 MAX_PATTERN_LENGTH = 300
@@ -56,11 +57,3 @@ def message_pattern(message: str | None) -> str:
     """HTTP statuses stay, since 404 and 503 are different faults."""
     text = gist(message)[: MAX_PATTERN_LENGTH * 5]
     return _IN_MESSAGES.sub(lambda found: found["kept"] or "#", text)[:MAX_PATTERN_LENGTH]
-
-
-def gist(message: str | None) -> str:
-    """The line of an error message that says what happened."""
-    before, traceback, after = (message or "").partition("Traceback (most recent call last)")
-    if traceback and not before.strip():
-        return after.strip().rpartition("\n")[2]
-    return " ".join(before.partition("\n\tat ")[0].partition("\n    at ")[0].split())

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 
+from midfold.text.failures import gist
 from midfold.traces.analysis.attributes import (
     Attributes,
     attributes_of,
@@ -16,7 +17,6 @@ from midfold.traces.analysis.attributes import (
 )
 from midfold.traces.analysis.finding import Incident
 from midfold.traces.analysis.loops import role_of
-from midfold.traces.analysis.patterns import gist
 from midfold.traces.analysis.tree import Node, Tree
 from midfold.traces.store.span_store import SpanStore
 from midfold.traces.wording import duration, quote

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import orjson
 
+from midfold.text.failures import gist
 from midfold.text.lines import most_that_fit
 from midfold.text.tokens import estimate
 from midfold.traces.analysis.attributes import reason
-from midfold.traces.analysis.patterns import gist
 from midfold.traces.span import Outline, Span, has_clock
 from midfold.traces.wording import duration, quote, word
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from midfold.text.failures import gist
 from midfold.text.lines import clip_middle
 from midfold.traces.analysis.attributes import values_of
-from midfold.traces.analysis.patterns import gist
 from midfold.traces.span import Outline, Span, has_clock
 from midfold.traces.wording import counted, duration, pair, quote, word
 

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from midfold.context.core.failures import reports_failure
 from midfold.context.core.log import LogEntry, Step
 from midfold.context.core.parsing import parse_json, without_colours
 from midfold.context.policies.state.shell import ShellChange, here_documents, shell_changes
 from midfold.formats.message import Call, Result
+from midfold.text.failures import failure_in
 
 MAX_PATH = 300
 MIN_LINES = 5  # of a file, from a call that may also be a search or any command
@@ -89,7 +89,7 @@ class Action:
     @cached_property
     def has_failed(self) -> bool:
         output = self.output.replace(self.path, "") if self.path else self.output
-        return self.result.is_error or reports_failure(output)
+        return self.result.is_error or bool(failure_in(output))
 
     @cached_property
     def is_indented(self) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 
 import orjson
 
+from midfold.text.failures import failure_in, telling_line
 from midfold.traces.analysis.errors import cascades, is_pause
 from midfold.traces.analysis.loops import role_of
 from midfold.traces.analysis.runs import span_facts
-from midfold.traces.analysis.runs.error_text import failure_in, telling_line
 from midfold.traces.analysis.runs.recovery import with_recoveries
 from midfold.traces.analysis.runs.run import Prompt, Run, RunStep, StepKind, ThreadMessage
 from midfold.traces.analysis.runs.shape import Shape
