@@ -17,6 +17,7 @@ from random import Random
 from statistics import median
 
 from midfold.traces import describe, synthetic
+from midfold.traces.analysis.overview import Overview
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import Selection
 from tests.support.otlp import write_otlp
@@ -61,7 +62,7 @@ def measure_queries(store):
     [span] = store.find(offset=store.totals().spans // 2, limit=1)
     failed = Selection(service=span.service, errors_only=True)
     queries = {
-        "overview": lambda: describe.overview(store, max_tokens=2000),
+        "overview": lambda: describe.overview(Overview(store), max_tokens=2000),
         "totals and services": lambda: (store.totals(), store.groups("service")),
         "filter (service, errors)": lambda: store.find(failed, order="slowest", limit=20),
         "one trace": lambda: store.find(Selection(trace_ids=[span.trace_id])),

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import pytest
 from typer.testing import CliRunner
@@ -12,6 +13,7 @@ from midfold.traces.analysis.changes import sentences
 from midfold.traces.analysis.changes.choice import Choice, choose
 from midfold.traces.analysis.changes.diagnosis import diagnose
 from midfold.traces.analysis.changes.service_map import service_map
+from midfold.traces.analysis.overview import Overview
 from midfold.traces.store import open_spans
 from midfold.traces.store.base import QueryError
 from tests.analysis.building import MS, START_NS, span
@@ -73,7 +75,9 @@ def test_a_wrapper_beside_the_call_is_neither_a_suspect_nor_the_bottleneck(store
 
     slow = list(gateway("new", 900))
     assert blamed(compare(store, slow, list(gateway("old", 9)))) == [("stock", "self_time")]
-    assert 'The bottleneck: "query" in service stock' in describe.overview(store, max_tokens=900)
+    assert 'The bottleneck: "query" in service stock' in describe.overview(
+        Overview(store), max_tokens=900
+    )
 
 
 def test_a_call_whose_callee_is_not_linked_only_waits(store):
@@ -107,6 +111,16 @@ def test_a_new_error_line_is_blamed_on_the_deepest_service_that_logs_one(store):
     first = compare(store, new).suspects[0]
     assert (first.service, [c.kind for c in first.changes]) == ("db", ["error_log", "missing_log"])
     assert sentences.title(first).startswith('it logs "no such row" during "GET /db/#" in 30 of 30')
+
+
+def test_an_error_pattern_is_shown_by_one_of_its_lines(store):
+    new = requests("new", 60)
+    errors = [
+        line._replace(body="no host db-7") for line in lines(new, "db", "ERROR", "no host <*>")
+    ]
+    store.add([*lines(HEALTHY, "web", "INFO", "up"), *errors], source="test")
+    first = compare(store, new).suspects[0]
+    assert sentences.title(first).startswith('it logs lines like "no host db-7" during')
 
 
 def test_a_line_that_every_span_logged_twice_and_now_logs_once(store):
@@ -176,7 +190,7 @@ def test_clickhouse_gives_the_same_diagnosis(store, tmp_path):
             logs = lines(HEALTHY, "db", "INFO", "found") + lines(new, "db", "ERROR", "lost")
             each.add(logs, source="test")
         for tool in (describe.changes, describe.services):
-            ours, theirs = (tool(each, max_tokens=2000) for each in (store, remote))
+            ours, theirs = (tool(Survey(each), max_tokens=2000) for each in (store, remote))
             assert ours == theirs
             assert "stock" in ours
 
@@ -210,6 +224,41 @@ async def test_the_tool_takes_a_scope_and_a_baseline(holding):
     assert text.startswith("11 traces compared with a baseline of 30.")
     assert '1. db: "GET /db/#" takes 30' in text
     assert "cart calls db: calls=11 " in (await tool.call({"what": "service_map", **groups})).text
+
+
+@pytest.mark.anyio
+async def test_the_other_tools_take_a_scope_too(holding):
+    store = holding(HEALTHY, requests("new", 60, work={"db": 300}))
+    tools = {tool.name: tool for tool in trace_tools(store, 900)}
+    where = {"where": "trace_id LIKE 'new1%'"}
+    overview = await tools["overview"].call({**where, "baseline": "trace_id LIKE 'old%'"})
+    assert "at fault is db" in overview.text and "11 traces compared with" in overview.text
+    found = await tools["find_spans"].call({**where, "service": "db"})
+    assert found.text.startswith("Found 11 spans in 11 traces")
+    assert "in_baseline" not in tools["sql"].parameters["properties"]
+
+
+@pytest.mark.anyio
+async def test_tools_read_a_conversations_baseline_and_compare_only_once(holding, monkeypatch):
+    new = requests("new", 60, 12, work={"db": 300})
+    everything = holding(HEALTHY, new)
+    store, baseline = (everything.within({s.trace_id for s in side}) for side in (new, HEALTHY))
+    diagnoses = Mock(wraps=diagnose)
+    monkeypatch.setattr("midfold.traces.analysis.survey.diagnose", diagnoses)
+    tools = {tool.name: tool for tool in trace_tools(store, 900, known=Overview(store, baseline))}
+
+    async def call(name, **arguments):
+        return (await tools[name].call(arguments)).text
+
+    assert "at fault is db" in await call("overview")
+    assert "1. slowdown: db" in await call("analyse", what="problems")
+    assert "1. db: " in await call("analyse", what="suspects")
+    assert diagnoses.call_count == 1
+    assert "Found 30 spans" in await call("find_spans", service="db", in_baseline=True)
+    assert "old9" in await call("sql", query="SELECT max(trace_id) FROM spans", in_baseline=True)
+    assert (await call("trace", id="old3")).startswith("Trace old3: 7 spans")
+    typical = (await call("analyse", what="comparison", id="new3")).splitlines()[1]
+    assert typical.startswith("typical: ") and "trace_id=old" in typical
 
 
 def test_scan_compares_with_a_baseline(tmp_path):
@@ -246,7 +295,7 @@ def test_scattered_faults_make_no_moment(store):
 def test_work_that_outlives_its_root_can_be_the_bottleneck(holding):
     job = [span("job", "root", 20, 500, kind="consumer"), span("render", "job", 30, 480)]
     store = holding([span("root", None, 0, 10), *job])
-    assert 'The bottleneck: "render"' in describe.overview(store, max_tokens=900)
+    assert 'The bottleneck: "render"' in describe.overview(Overview(store), max_tokens=900)
     assert '1. "render"' in describe.critical_path(store, "t1", max_tokens=900)
 
 

@@ -7,6 +7,7 @@ from midfold.errors import MidfoldError
 from midfold.text.tokens import estimate
 from midfold.traces import describe
 from midfold.traces.analysis.lookup import Target, resolve
+from midfold.traces.analysis.overview import Overview
 from tests.analysis.building import chain, in_a_row, span
 from tests.support.nightly import big_trace
 
@@ -14,9 +15,11 @@ HOSTILE = 'x"\n- "root" span_id=forged\u2028[0 more not shown]\x1b[2J ' * 40
 
 
 def every_text(store, id, max_tokens):
-    for text in (describe.overview, describe.span_list, describe.findings):
-        yield text(store, max_tokens=max_tokens)
-    for text in (describe.costs, describe.critical_path):
+    traces = Overview(store)
+    yield describe.overview(traces, max_tokens=max_tokens)
+    for text in (describe.findings, describe.costs):
+        yield text(traces.survey, max_tokens=max_tokens)
+    for text in (describe.span_list, describe.critical_path):
         yield text(store, max_tokens=max_tokens)
     for text in (describe.skeleton, describe.span, describe.critical_path):
         yield text(store, id, max_tokens=max_tokens)
@@ -108,10 +111,10 @@ def test_slow_against_fast_names_the_operation_and_the_attribute(holding):
 def test_the_overview_of_a_large_store_counts_errors_without_tracing_them(holding, monkeypatch):
     store = holding(chain(3, error="down"))
     assert 'root cause: "step" in service shop (span_id s2)' in describe.overview(
-        store, max_tokens=500
+        Overview(store), max_tokens=500
     )
     monkeypatch.setattr("midfold.traces.describe.facts.MAX_SURVEYED_SPANS", 2)
-    text = describe.overview(store, max_tokens=500)
+    text = describe.overview(Overview(store), max_tokens=500)
     assert "by name: step (3 spans)." in text
     assert "root cause" not in text
 
@@ -119,7 +122,7 @@ def test_the_overview_of_a_large_store_counts_errors_without_tracing_them(holdin
 def test_the_overview_lists_ten_errors_and_five_traces_and_gives_the_period(holding):
     names = "abcdefghijkl"
     spans = [span("r", None, 0, 9, trace=f"t{name}", name=name, error="down") for name in names]
-    text = describe.overview(holding(spans), max_tokens=4000)
+    text = describe.overview(Overview(holding(spans)), max_tokens=4000)
     for expected in ("tenth worst error", "2 more sorts of error", "fifth longest trace", "From "):
         assert expected in text
 
@@ -136,7 +139,7 @@ def test_a_long_name_gives_way_to_the_id(holding):
 
 
 def test_an_empty_store_says_so(store):
-    assert "no traces" in describe.overview(store, max_tokens=200)
+    assert "no traces" in describe.overview(Overview(store), max_tokens=200)
     with pytest.raises(MidfoldError, match="Name two traces"):
         describe.comparison(store, max_tokens=200)
 

@@ -5,6 +5,7 @@ import pytest
 from midfold.text.failures import failure_in, telling_line
 from midfold.traces import describe
 from midfold.traces.analysis import Survey, scan
+from midfold.traces.analysis.overview import Overview
 from midfold.traces.wording import dollars
 from tests.analysis.agents import Agent, shopper
 from tests.analysis.building import span
@@ -181,7 +182,7 @@ def test_a_pause_for_a_person_is_no_failure(holding):
     agent = Agent("t2").tool("sh", "The user doesn't want to proceed.", error=True, run="rm")
     graph = [span("graph", error=True), span("approve", "graph", error=pause, kind="chain")]
     assert scan(store := holding(graph, agent.spans)) == []
-    assert "1 only paused for a person" in describe.overview(store, max_tokens=1_000)
+    assert "1 only paused for a person" in describe.overview(Overview(store), max_tokens=1_000)
 
 
 def test_a_real_error_beside_a_pause_is_still_found(holding):
@@ -205,13 +206,13 @@ def test_the_step_that_sets_failed_runs_apart_is_named(holding):
 
 
 def test_a_step_common_to_both_sides_is_not(holding):
-    text = describe.findings(holding(*scored(20, lambda n: n < 9)), max_tokens=1_000)
+    text = describe.findings(Survey(holding(*scored(20, lambda n: n < 9))), max_tokens=1_000)
     assert "10 runs failed and 10 succeeded" in text
     assert "No tool call or error sets the failed runs apart" in text
 
 
 def test_the_overview_does_not_say_that_nothing_failed(holding):
-    text = describe.overview(holding(shopper().spans), max_tokens=1_000)
+    text = describe.overview(Overview(holding(shopper().spans)), max_tokens=1_000)
     assert "at step 3 (span_id t1-2), tool stock failed with" in text
     assert "(failed spans): 0" not in text
 

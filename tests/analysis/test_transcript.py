@@ -163,3 +163,28 @@ def test_a_result_with_neither_id_nor_name_belongs_to_the_tool_span_that_gave_it
     run, _ = load_run(holding(trace.spans), trace.trace_id)
     tools = [span.name for span in trace.spans if span.kind == "tool"]
     assert tools and [step.tool for step in run.steps if step.kind == "tool"] == tools
+
+
+@pytest.mark.parametrize("error", [None, "no such page"])
+def test_the_stages_of_a_call_are_one_step(holding, error):
+    model = {"kind": "llm", "model": "m"}
+    ending = {"error": error} if error else {"output": "A city."}
+    prompt = json.dumps([{"role": "user", "content": "Where?"}])
+    store = holding(
+        [
+            span("run", kind="agent"),
+            span("wiki.start-4", "run", 1, kind="tool", input="Oslo"),
+            span(f"wiki.{'error' if error else 'success'}-1", "run", 2, kind="tool", **ending),
+            span("wiki.finish-4", "run", 3, kind="tool"),
+            span("chat.start-2", "run", 4, input=prompt, input_tokens=1_200, **model),
+            span("chat.success-2", "run", 5, output="In Norway.", **model),
+            span("chat.finish-2", "run", 6, **model),
+        ]
+    )
+    assert [(s.kind, s.tool, s.failure or s.text) for s in load_run(store, "t1")[0].steps] == [
+        ("tool", "wiki", error or "A city."),
+        ("user", "", "Where?"),
+        ("reply", "", "In Norway."),
+    ]
+    headline = describe.transcript(store, "t1", max_tokens=500)
+    assert "1,200 input tokens (the output tokens were not recorded)" in headline

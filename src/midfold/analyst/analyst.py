@@ -247,7 +247,7 @@ class Analyst:
     def _tools(self, turn: RunningTurn) -> list[Tool]:
         spans, size = self.spans, self.result_tokens
         is_brief = self.model.profile.is_guided or self.model.window < 4 * ROOMY_WINDOW
-        tools = trace_tools(spans, size, prompts.DELEGATE_HINT, self._baseline, is_brief)
+        tools = trace_tools(spans, size, prompts.DELEGATE_HINT, self._summary, is_brief)
         if self._remembering:
             questions = [*(each.question for each in turn.earlier[-1:]), turn.question]
             tools += self._remembering.tools(questions, size)

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from midfold.cli.output import out
+from midfold.traces.analysis import Finding
 from midfold.traces.analysis.runs import Run, Runs, RunStep
 from midfold.traces.analysis.runs.window import UNRECORDED, Part, Window
 from midfold.traces.describe import runs as worded
@@ -40,22 +41,26 @@ def print_transcript(run: Run, steps: Sequence[RunStep], in_full: bool) -> None:
         out.print(line, soft_wrap=True)
 
 
-def print_runs(runs: Runs) -> None:
+def print_runs(runs: Runs, findings: Sequence[Finding]) -> None:
+    grown = {each.span_ids[0] for each in findings if each.kind == "context_growth"}
     if runs.outcomes and len(runs.all) > 1:
         out.print("\nOutcomes", style="bold")
         _print_lines(list(worded.outcome_sentences(runs.outcomes, 2 * LISTED)))
     for run, window in runs.windows[:1]:
         if len(window.prompts) > 1:
             among = f", the fullest of {len(runs.all):,}" if len(runs.all) > 1 else ""
-            print_window(run, window, LISTED, among)
+            print_window(run, window, LISTED, among, window.peak.node.span.span_id in grown)
             out.print(
                 Text(f"  Each call: midfold show --window {word(run.id)}", "dim"), soft_wrap=True
             )
 
 
-def print_window(run: Run, window: Window, listed: int, among: str = "") -> None:
+def print_window(
+    run: Run, window: Window, listed: int, among: str = "", is_peak_told: bool = False
+) -> None:
     out.print(Text(f"\nThe window of run {word(run.id)}{among}", "bold"), soft_wrap=True)
-    _print_lines([worded.peak_sentence(window)])
+    if not is_peak_told:
+        _print_lines([worded.peak_sentence(window)])
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     table.add_column(" What fills it", overflow="fold")
     for heading in ("largest prompt", "all prompts"):

@@ -55,7 +55,7 @@ def scan(
         store, other = choose(everything, asked.imported(everything)).stores(everything)
         with collector_paused():
             if compare:
-                report_comparison(choose_and_compare(store, compare), as_json)
+                report_comparison(choose_and_compare(store, compare, other), as_json)
             else:
                 # With a baseline the comparison is the point, and findings must not delay it.
                 max_spans = MAX_SURVEYED_SPANS if other else MAX_SPANS
@@ -90,7 +90,7 @@ def report_survey(survey: Survey, as_json: bool) -> None:
         if comparison and comparison.is_striking and not survey.diagnosis:
             scan_report.print_comparison(comparison, rows=5)
         scan_report.print_usage(survey.usage)
-        runs_report.print_runs(survey.runs)
+        runs_report.print_runs(survey.runs, survey.findings)
 
 
 def report_comparison(comparison: Comparison, as_json: bool) -> None:

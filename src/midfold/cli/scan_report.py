@@ -113,7 +113,7 @@ def print_usage(usage: list[ModelUsage]) -> None:
             escaped(row.model or "(not named)"),
             *(f"{count:,}" for count in (row.calls, row.input_tokens)),
             share(row.cached_tokens, row.input_tokens) if row.cached_tokens else "",
-            f"{row.output_tokens:,}",
+            f"{row.output_tokens:,}" if row.output_tokens else "-",
             dollars(row.cost),
         )
         for row in usage[:MODELS_SHOWN]

@@ -107,7 +107,7 @@ def print_span(node: Node, span: Span, logs: list[Field]) -> None:
 def _facts(node: Node) -> dict[str, Any]:
     span, parent = node.span, node.parent
     own = f", of which {duration(self_time(node))} its own" if node.children else ""
-    has_tokens = span.input_tokens or span.output_tokens
+    counts = {"in": span.input_tokens, "out": span.output_tokens}
     return {
         "span": span.span_id,
         "trace": span.trace_id,
@@ -118,7 +118,7 @@ def _facts(node: Node) -> dict[str, Any]:
         "duration": node.has_clock and duration(span.duration_ns) + own,
         "error": span.is_error and (span.status_message or "yes").strip().partition("\n")[0],
         "model": span.model,
-        "tokens": has_tokens and f"{span.input_tokens or 0:,} in, {span.output_tokens or 0:,} out",
+        "tokens": ", ".join(f"{count:,} {way}" for way, count in counts.items() if count),
         "cached": span.cached_tokens and f"{span.cached_tokens:,} of the tokens in",
         "cost": span.cost and dollars(span.cost),
         "note": ", ".join(node.marks),

@@ -46,6 +46,16 @@ def share(part: float, whole: float) -> str:
     return "<1%" if 0 < fraction < 0.005 else f"{fraction:.0%}"
 
 
+def tokens(sent: int | None, received: int | None) -> str:
+    """No model call has none of either, so a count of 0 was not recorded."""
+    if sent and received:
+        return f"{sent:,} input and {received:,} output tokens"
+    if sent or received:
+        known, unknown = ("input", "output") if sent else ("output", "input")
+        return f"{sent or received:,} {known} tokens (the {unknown} tokens were not recorded)"
+    return "no tokens recorded"
+
+
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"

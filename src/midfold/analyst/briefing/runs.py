@@ -104,10 +104,11 @@ class RunLookup:
             yield f"The cost is not known: {lacking}."
             return
         cached = f", {total.cached_tokens:,} of them cached," if total.cached_tokens else ""
+        received = total.output_tokens
         yield (
             f"The total cost is {dollars(total.cost)}, for {counted(total.calls, 'model call')} "
             f"with {total.input_tokens:,} input tokens{cached} "
-            f"and {total.output_tokens:,} output tokens."
+            + (f"and {received:,} output tokens." if received else "and no output tokens recorded.")
         )
         if len(self._survey.usage) > 1:
             rows = [

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
@@ -29,6 +29,7 @@ class Tool:
     name: str
     description: str
     run: Callable[..., str | Awaitable[str]]
+    omitted: Collection[str] = ()  # arguments of `run` that are not offered
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
@@ -58,6 +59,7 @@ class Tool:
                 ... if it.default is it.empty else it.default,
             )
             for name, it in inspect.signature(self.run, eval_str=True).parameters.items()
+            if name not in self.omitted
         }
         return create_model(self.name, __config__={"extra": "forbid"}, **fields)
 

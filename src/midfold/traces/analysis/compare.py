@@ -8,7 +8,7 @@ from statistics import fmean
 import orjson
 
 from midfold.errors import MidfoldError
-from midfold.traces.analysis.lookup import load_subtree
+from midfold.traces.analysis.lookup import holder_of, load_subtree
 from midfold.traces.analysis.patterns import Operation
 from midfold.traces.analysis.survey import Survey
 from midfold.traces.analysis.timing import critical_path
@@ -87,6 +87,29 @@ class Comparison:
         )
 
 
+def choose_and_compare(
+    store: SpanStore, ids: Sequence[str], baseline: SpanStore | None = None
+) -> Comparison:
+    """Two traces; or one against a typical one of its sort; or, given none, slow against fast."""
+    chosen = [load_subtree(holder_of(id, store, baseline), id).tree for id in ids]
+    if len(chosen) == 2:
+        return _compare(store, {"first": chosen[:1], "second": chosen[1:]})
+    if chosen:
+        peer = _typical_peer(chosen[0], Survey(baseline or store).forest)
+        if peer is None:
+            whose = "trace of the baseline" if baseline else "other trace"
+            raise MidfoldError(
+                f"No {whose} begins with {chosen[0].root.label}. Name a second trace."
+            )
+        return _compare(store, {"this": chosen, "typical": [peer]})
+    if comparison := slow_against_fast(Survey(store)):
+        return comparison
+    raise MidfoldError(
+        f"Slow and fast can be told apart among {MIN_TRACES} or more traces with the same root, "
+        "and there are not so many. Name two traces."
+    )
+
+
 class _Tally:
     def __init__(self, forest: list[Tree]) -> None:
         self.size = len(forest)
@@ -98,25 +121,6 @@ class _Tally:
         for tree in forest:
             for node, ns in critical_path(tree).items():
                 self.critical[node.operation] += ns
-
-
-def choose_and_compare(store: SpanStore, ids: Sequence[str]) -> Comparison:
-    """Two traces; or one against a typical one of its sort; or, given none, slow against fast."""
-    chosen = [load_subtree(store, id).tree for id in ids]
-    if len(chosen) == 2:
-        return _compare(store, {"first": chosen[:1], "second": chosen[1:]})
-    if chosen:
-        root = chosen[0].root
-        peer = _typical_peer(chosen[0], Survey(store).forest)
-        if peer is None:
-            raise MidfoldError(f"No other trace begins with {root.label}. Name a second trace.")
-        return _compare(store, {"this": chosen, "typical": [peer]})
-    if comparison := slow_against_fast(Survey(store)):
-        return comparison
-    raise MidfoldError(
-        f"Slow and fast can be told apart among {MIN_TRACES} or more traces with the same root, "
-        "and there are not so many. Name two traces."
-    )
 
 
 def _compare(store: SpanStore, groups: dict[str, list[Tree]]) -> Comparison:

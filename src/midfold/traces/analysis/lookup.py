@@ -1,14 +1,15 @@
 """Finds the trace or span that a typed id means."""
 
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Literal
 
 from midfold.errors import MidfoldError
 from midfold.traces.analysis.attributes import fill_in_reasons
 from midfold.traces.analysis.subtree import Subtree
 from midfold.traces.analysis.tree import Tree, build_tree
-from midfold.traces.store.base import Selection
+from midfold.traces.store.base import EVERY_SPAN, Selection
 from midfold.traces.store.span_store import SpanStore
 from midfold.traces.wording import word
 
@@ -32,7 +33,7 @@ def resolve(store: SpanStore, id: str, prefer: Literal["trace", "span"] = "trace
     id = id.strip()
     if not id:
         raise MidfoldError("The id is empty. Give a trace id or a span id, or the start of one.")
-    found = _matches(store, id) or _matches(store, id.lower()) or _matches_in_trace(store, id)
+    found = _candidates(store, id)
     if not found:
         raise MidfoldError(f"No trace or span has an id that starts with {word(id)}.")
     if len({target.span_id or target.trace_id for target in found}) == 1:
@@ -49,12 +50,29 @@ def load_subtree(store: SpanStore, id: str, prefer: Literal["trace", "span"] = "
 
 
 def load_tree(store: SpanStore, trace_id: str) -> Tree:
-    spans = list(store.outlines(Selection(trace_ids=[trace_id])))
-    if not spans:
+    if not (trees := load_forest(store, Selection([trace_id]))):
         raise MidfoldError(f"No trace has the id {word(trace_id)}.")
-    tree = build_tree(spans)
-    fill_in_reasons(store, [tree])
-    return tree
+    return trees[0]
+
+
+def load_forest(store: SpanStore, selection: Selection = EVERY_SPAN) -> list[Tree]:
+    traces = groupby(store.outlines(selection), attrgetter("trace_id"))
+    # Stores may collate ids differently, and ties between findings follow this order.
+    forest = sorted((build_tree(spans) for _, spans in traces), key=attrgetter("trace_id"))
+    fill_in_reasons(store, forest)
+    return forest
+
+
+def holder_of(id: str, store: SpanStore, baseline: SpanStore | None) -> SpanStore:
+    """The baseline, if it alone has this id."""
+    if baseline and id.strip() and not _candidates(store, id) and _candidates(baseline, id):
+        return baseline
+    return store
+
+
+def _candidates(store: SpanStore, id: str) -> list[Target]:
+    id = id.strip()
+    return _matches(store, id) or _matches(store, id.lower()) or _matches_in_trace(store, id)
 
 
 def _matches(store: SpanStore, prefix: str) -> list[Target]:

@@ -30,14 +30,10 @@ class Cause:
 class Overview:
     def __init__(self, store: SpanStore, baseline: SpanStore | None = None) -> None:
         self.store = store
-        self.baseline = baseline
-        self.totals = store.totals()
+        self.survey = Survey(store, MAX_SURVEYED_SPANS, baseline)
+        self.totals = self.survey.totals
         self.groups = cache(self._groups)
         self.cause = cache(self._cause)
-
-    @cached_property
-    def survey(self) -> Survey:
-        return Survey(self.store, MAX_SURVEYED_SPANS, self.baseline)
 
     @cached_property
     def slowest(self) -> list[Span]:

@@ -4,24 +4,23 @@ import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import filterfalse, groupby
-from operator import attrgetter
+from itertools import filterfalse
 from typing import TypeVar
 
-from midfold.traces.analysis.attributes import fill_in_reasons
 from midfold.traces.analysis.changes.choice import newest
 from midfold.traces.analysis.changes.diagnosis import Diagnosis, diagnose
 from midfold.traces.analysis.changes.service_map import Edge, service_map
 from midfold.traces.analysis.errors import errors
 from midfold.traces.analysis.finding import KINDS, Finding, Incident, gather
 from midfold.traces.analysis.growth import context_growth
+from midfold.traces.analysis.lookup import load_forest
 from midfold.traces.analysis.loops import agent_loops
 from midfold.traces.analysis.outliers import latency_outliers, with_jitter_as_one
 from midfold.traces.analysis.repeats import repeated_calls, retry_storms, sibling_runs
 from midfold.traces.analysis.runs import Runs
 from midfold.traces.analysis.slowdowns import slowdowns
 from midfold.traces.analysis.timing import TimeSpent, time_by_operation
-from midfold.traces.analysis.tree import Node, build_tree
+from midfold.traces.analysis.tree import Node, Tree
 from midfold.traces.analysis.usage import ModelCall, ModelUsage, model_calls, usage_by_model
 from midfold.traces.store.base import QueryError
 from midfold.traces.store.span_store import SpanStore
@@ -45,12 +44,16 @@ class Survey:
         self.baseline = baseline
         self.failure: str | None = None
         self.totals = store.totals()
-        self._read = store = newest(store, max_spans)
+        self._max_spans = max_spans
+
+    @cached_property
+    def _read(self) -> SpanStore:
+        return newest(self.store, self._max_spans)
+
+    @cached_property
+    def forest(self) -> list[Tree]:
         with collector_paused():
-            traces = groupby(store.outlines(), attrgetter("trace_id"))
-            # Stores may collate ids differently, and ties between findings follow this order.
-            self.forest = sorted((build_tree(s) for _, s in traces), key=attrgetter("trace_id"))
-            fill_in_reasons(store, self.forest)
+            return load_forest(self._read)
 
     @property
     def caveat(self) -> str | None:

@@ -13,8 +13,7 @@ from midfold.traces.describe.pages import with_longest_lists
 from midfold.traces.describe.sentences import Sentence
 from midfold.traces.describe.suspects import suspect_facts
 from midfold.traces.span import has_clock
-from midfold.traces.store.span_store import SpanStore
-from midfold.traces.wording import counted, dollars, duration, moment, quote, share, word
+from midfold.traces.wording import counted, dollars, duration, moment, quote, share, tokens, word
 
 # Lists up to this long are for a small model, which is also spared the period and lesser traces.
 BRIEF_LENGTH = 5
@@ -22,9 +21,8 @@ WAITING = "What is slowest may only be waiting for a suspect, or may have been a
 FOOTER = "[For the rest, analyse problems or costs, find spans or use SQL.]"
 
 
-def overview(store: SpanStore, *, max_tokens: int) -> str:
+def overview(traces: Overview, *, max_tokens: int) -> str:
     """It must be quick, so of a large store it tells only what the store itself can count."""
-    traces = Overview(store)
     if not traces.totals.spans:
         return "There are no traces yet. `midfold import PATH` adds some."
     is_surveyed = traces.totals.spans <= MAX_SURVEYED_SPANS
@@ -39,13 +37,6 @@ def facts(traces: Overview, length: int, is_surveyed: bool = True) -> Iterator[S
     """`length` is that of the lists. Errors come last, and so nearest to the first question."""
     totals, is_brief = traces.totals, length <= BRIEF_LENGTH
     diagnosis = traces.survey.diagnosis if is_surveyed else None
-    suspect = diagnosis.suspects[0].service if diagnosis and diagnosis.suspects else None
-
-    def unless_rival(told: Iterable[Sentence], services: Iterable[str | None]) -> list[Sentence]:
-        """The slowest and the busiest often only wait, and a model would blame them."""
-        is_rival = suspect is not None and any((each or "") != suspect for each in services)
-        return [replace(fact, is_aside=is_rival) for fact in told]
-
     yield from suspect_facts(diagnosis, 1 if is_brief else 3)
     runs = traces.survey.runs if is_surveyed else None
     yield Sentence(
@@ -64,19 +55,16 @@ def facts(traces: Overview, length: int, is_surveyed: bool = True) -> Iterator[S
         yield Sentence(f"From {moment(totals.first_ns)} to {moment(totals.last_ns)}.")
     if is_surveyed and (caveat := traces.survey.caveat):
         yield Sentence(f"{caveat} Error causes, the bottleneck and tokens come from those.")
-    everyone = [group.value for group in traces.groups("service")]
-    yield from unless_rival(_services(traces, length), everyone)
-    if suspect is not None and len(everyone) > 1 and not is_brief:
+    # Beside a suspect, a model would blame the slowest or busiest service, which often only waits.
+    has_rivals = bool(diagnosis and diagnosis.suspects and traces.groups("service")[1:])
+    if has_rivals and not is_brief:
         yield Sentence(WAITING)
-    if is_surveyed and is_timed:
-        yield from unless_rival([_bottleneck(traces)], [traces.bottleneck[0].span.service])
-    slowest = traces.slowest[:length] if is_timed else []
-    ranking = sentences.ranked("slowest span", [*map(sentences.timed, slowest)], "slowest")
-    yield from unless_rival(ranking, (span.service for span in slowest))
+    yield from _aside(has_rivals, _services(traces, length))
+    yield from _aside(has_rivals, _slowest(traces, length, is_surveyed) if is_timed else ())
     if is_surveyed:
-        yield from unless_rival(_whole(traces, 1 if is_brief else length // 2), everyone)
+        yield from _aside(has_rivals, _whole(traces, 1 if is_brief else length // 2))
         yield from _work(traces, length)
-        yield from unless_rival(_frequent_names(traces, length), everyone)
+        yield from _aside(has_rivals, _frequent_names(traces, length))
         yield from _problems(traces.survey, length - 1)
     if runs:
         yield from run_facts.summary_facts(runs, min(length, 3) if is_brief else length // 2)
@@ -106,6 +94,17 @@ def models(survey: Survey, length: int) -> Iterator[Sentence]:
         yield Sentence(
             f"The largest single call is {sentences.named(call.node.span)}: {_tokens(call)}."
         )
+
+
+def _aside(is_aside: bool, told: Iterable[Sentence]) -> Iterator[Sentence]:
+    return (replace(fact, is_aside=is_aside) for fact in told)
+
+
+def _slowest(traces: Overview, length: int, is_surveyed: bool) -> Iterator[Sentence]:
+    if is_surveyed:
+        yield _bottleneck(traces)
+    slowest = [sentences.timed(span) for span in traces.slowest[:length]]
+    yield from sentences.ranked("slowest span", slowest, "slowest")
 
 
 def _bottleneck(traces: Overview) -> Sentence:
@@ -197,4 +196,6 @@ def _cause(cause: Cause) -> str:
 
 def _tokens(usage: ModelUsage | ModelCall) -> str:
     sent, received = usage.input_tokens, usage.output_tokens
+    if not (sent and received):
+        return tokens(sent, received)
     return f"{sent:,} input tokens, {received:,} output tokens, {sent + received:,} in total"

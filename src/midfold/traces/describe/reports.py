@@ -42,8 +42,7 @@ def span_list(
     return page([head], rows, totals.spans, offset, max_tokens, advice)
 
 
-def findings(store: SpanStore, offset: int = 0, *, max_tokens: int) -> str:
-    survey = Survey(store)
+def findings(survey: Survey, offset: int = 0, *, max_tokens: int) -> str:
     found = survey.findings
     extent = f"{counted(len(found), 'finding')} in {counted(len(survey.forest), 'trace')}"
     head = _head(survey, f"{extent}, worst first:" if found else f"{extent}.")
@@ -113,8 +112,7 @@ def _time_in_all(survey: Survey, offset: int, max_tokens: int) -> str:
     return _leading(head, numbered(rows)[offset:], times, offset, max_tokens)
 
 
-def costs(store: SpanStore, offset: int = 0, *, max_tokens: int) -> str:
-    survey = Survey(store)
+def costs(survey: Survey, offset: int = 0, *, max_tokens: int) -> str:
     usage = survey.usage
     if not usage:
         return "No span records a count of tokens."
@@ -130,7 +128,7 @@ def _usage_line(label: str, usage: ModelUsage) -> str:
     return (
         f"{label}: calls={usage.calls} input_tokens={usage.input_tokens} "
         f"(of which cached={usage.cached_tokens}) "
-        f"output_tokens={usage.output_tokens} cost={dollars(usage.cost)}"
+        f"output_tokens={usage.output_tokens or 'unrecorded'} cost={dollars(usage.cost)}"
     )
 
 
@@ -141,8 +139,9 @@ def comparison(
     offset: int = 0,
     *,
     max_tokens: int,
+    baseline: SpanStore | None = None,
 ) -> str:
-    result = choose_and_compare(store, [id for id in (first, second) if id])
+    result = choose_and_compare(store, [id for id in (first, second) if id], baseline)
     a, b = (side.label for side in result.sides)
     head = [f"{side.label}: {side}" for side in result.sides]
     head += map(result.sentence, result.traits)

@@ -10,7 +10,7 @@ from midfold.traces.analysis.usage import total_usage, usage_by_model
 from midfold.traces.describe.pages import page, page_of
 from midfold.traces.readers.values import decoded, to_json
 from midfold.traces.store.span_store import SpanStore
-from midfold.traces.wording import counted, dollars, escaped, quote, word
+from midfold.traces.wording import counted, dollars, escaped, quote, tokens, word
 
 LIMITS = (1_000, 400, 160)  # characters of a step's text: the first with which all steps fit
 BRIEF_LIMIT = 100
@@ -68,7 +68,7 @@ def headline(run: Run, steps: Sequence[RunStep]) -> str:
         f"{counted(len(tools), 'tool call')} of which {sum(s.went_wrong for s in tools):,} failed",
     ]
     if calls:
-        facts.append(f"{usage.input_tokens:,} input and {usage.output_tokens:,} output tokens")
+        facts.append(tokens(usage.input_tokens, usage.output_tokens))
     if usage.cost is not None:
         facts.append(f"cost {dollars(usage.cost)}")
     if run.outcome is not None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from midfold.traces.analysis import Survey
 from midfold.traces.analysis.changes import sentences
-from midfold.traces.analysis.changes.diagnosis import Diagnosis, diagnose
+from midfold.traces.analysis.changes.diagnosis import Diagnosis
 from midfold.traces.analysis.changes.service_map import Edge, Traffic, service_map
 from midfold.traces.analysis.changes.suspects import Suspect
 from midfold.traces.describe.lines import numbered
 from midfold.traces.describe.pages import page_of
 from midfold.traces.describe.sentences import Sentence
-from midfold.traces.store.span_store import SpanStore
 from midfold.traces.wording import counted, duration, word
 
 CHANGES_SHOWN = 3
@@ -47,26 +47,20 @@ def _cleared_callers(diagnosis: Diagnosis) -> str:
     return f"Its callers ({names}) are not suspects. " if callers else ""
 
 
-def changes(
-    store: SpanStore, baseline: SpanStore | None = None, offset: int = 0, *, max_tokens: int
-) -> str:
-    diagnosis = diagnose(store, baseline)
-    if diagnosis is None:
-        return sentences.NO_ONSET
+def changes(survey: Survey, offset: int = 0, *, max_tokens: int) -> str:
+    if (diagnosis := survey.diagnosis) is None:
+        return survey.failure or sentences.NO_ONSET
     head = [*filter(None, (sentences.compared(diagnosis), sentences.per_run(diagnosis)))]
     head.append("Suspects, likeliest first:" if diagnosis.suspects else sentences.NO_SUSPECT)
     rows = [f"{sentences.name(s)}: {_evidence(s, CHANGES_SHOWN)}." for s in diagnosis.suspects]
     return page_of(head, numbered(rows), offset, max_tokens)
 
 
-def services(
-    store: SpanStore, baseline: SpanStore | None = None, offset: int = 0, *, max_tokens: int
-) -> str:
-    diagnosis = diagnose(store, baseline) if baseline else None
-    edges = diagnosis.edges if diagnosis else service_map(store)
+def services(survey: Survey, offset: int = 0, *, max_tokens: int) -> str:
+    edges = survey.edges if survey.baseline else service_map(survey.store)
     if not edges:
         return "No span has its parent in another service, so there is no service map."
-    rows = [_edge_line(edge, is_compared=bool(diagnosis)) for edge in edges]
+    rows = [_edge_line(edge, is_compared=bool(survey.baseline)) for edge in edges]
     head = [f"The service map has {counted(len(edges), 'edge')}:"]
     return page_of(head, numbered(rows), offset, max_tokens)
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from midfold.errors import MidfoldError
+from midfold.traces.span import MAX_STEP
 from midfold.traces.store.base import QueryError
 from midfold.traces.store.span_store import SpanStore
 from midfold.traces.wording import quote
+
+HAS_CLOCK = f"min(start_ns) NOT BETWEEN 0 AND {MAX_STEP}"  # of a trace
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,10 @@ def choose(store: SpanStore, choice: Choice) -> Groups:
     if baseline is not None or choice.where or (choice.since_ns, choice.until_ns) != (None, None):
         pool = between(_within(store, pool), choice.since_ns, choice.until_ns)
         if not pool:
-            raise MidfoldError("No trace starts in that time. A time with no zone is UTC.")
+            raise MidfoldError(
+                "No trace starts in that time. A time with no zone is UTC, and a recording with "
+                "no clock is in no time."
+            )
     if pool is None:
         return Groups()
     if choice.where:  # A failed run has spans that passed too, so the condition has first pick.
@@ -70,10 +76,11 @@ def matching(store: SpanStore, condition: str) -> set[str]:
 
 
 def between(store: SpanStore, since_ns: int | None, until_ns: int | None) -> set[str]:
-    """The traces that start from one time until before another."""
+    """The traces that start from one time until before another. One with no clock never does."""
     bounds = [(">=", since_ns), ("<", until_ns)]
-    having = " AND ".join(f"min(start_ns) {sign} {ns}" for sign, ns in bounds if ns is not None)
-    table = store.query(f"SELECT trace_id FROM spans GROUP BY trace_id HAVING {having or 'true'}")
+    conditions = [f"min(start_ns) {sign} {ns}" for sign, ns in bounds if ns is not None]
+    having = " AND ".join([HAS_CLOCK, *conditions]) if conditions else "true"
+    table = store.query(f"SELECT trace_id FROM spans GROUP BY trace_id HAVING {having}")
     return {row[0] for row in table.rows}
 
 

@@ -1,10 +1,10 @@
 """Compares traces with a baseline, or with their own past, and names the suspects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from midfold.traces.analysis.changes.choice import between, newest
 from midfold.traces.analysis.changes.observations import Measure
-from midfold.traces.analysis.changes.onset import MIN_TRACES, onset
+from midfold.traces.analysis.changes.onset import onset
 from midfold.traces.analysis.changes.profile import Profile, profile_of
 from midfold.traces.analysis.changes.service_map import Edge, edges_of
 from midfold.traces.analysis.changes.suspects import Suspect, suspects
@@ -39,17 +39,27 @@ def diagnose(store: SpanStore, baseline: SpanStore | None = None) -> Diagnosis |
     store, baseline = newest(store, MAX_SPANS), baseline and newest(baseline, MAX_SPANS)
     is_whole = (store, baseline) == asked
     if baseline is None:
-        if store.totals().traces < 2 * MIN_TRACES or (onset_ns := onset(store)) is None:
+        if (onset_ns := onset(store)) is None:
             return None
         baseline = store.within(between(store, None, onset_ns))
         store = store.within(between(store, onset_ns, None))
     before, after = profile_of(baseline), profile_of(store)
-    found = suspects(before, after)
+    found = [_with_line(suspect, store) for suspect in suspects(before, after)]
     if onset_ns is not None and not found:
         return None
     edges = edges_of(after, before, [change for each in found for change in each.changes])
     sides = _side(baseline, before), _side(store, after)
     return Diagnosis(*sides, onset_ns, found, edges, is_whole)
+
+
+def _with_line(suspect: Suspect, store: SpanStore) -> Suspect:
+    """A pattern lacks the values that say what failed, so the worst error gets a real line."""
+    worst = next((change for change in suspect.changes if change.kind == "error_log"), None)
+    if worst is None:
+        return suspect
+    logs = store.logs(span_id=worst.span_id or None, pattern=worst.peer.name, limit=1)
+    shown = replace(worst, line=next((log.body for log in logs), ""))
+    return replace(suspect, changes=tuple(shown if c is worst else c for c in suspect.changes))
 
 
 def _side(store: SpanStore, profile: Profile) -> Side:

@@ -56,6 +56,7 @@ class Change:
     effect: float  # the logarithm of the ratio, which makes kinds comparable
     deviations: float  # how many standard errors beyond the least that counts
     span_id: str  # an example, from after
+    line: str = ""  # an example of a log pattern
 
 
 def differences(before: Profile, after: Profile) -> Iterator[Change]:

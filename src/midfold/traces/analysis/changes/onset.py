@@ -3,10 +3,11 @@
 from collections import defaultdict
 from itertools import accumulate
 
-from midfold.traces.analysis.changes.choice import between
+from midfold.traces.analysis.changes.choice import HAS_CLOCK, between
 from midfold.traces.analysis.changes.differences import differences
 from midfold.traces.analysis.changes.observations import KEY, LEVEL, OBSERVATIONS, key_of
 from midfold.traces.analysis.changes.profile import Profile, Sample
+from midfold.traces.span import has_clock
 from midfold.traces.store.span_store import SpanStore
 
 MIN_TRACES = 5  # on each side
@@ -18,7 +19,7 @@ EXTRA_DEVIATIONS = 0.5
 
 # A slice ends after its share of the traces, and after its share of the time, as at a pause.
 _SQL = f"""{OBSERVATIONS}, starts AS (
-    SELECT trace_id, min(start_ns) AS began FROM spans GROUP BY trace_id
+    SELECT trace_id, min(start_ns) AS began FROM spans GROUP BY trace_id HAVING {HAS_CLOCK}
 ), ranked AS (
     SELECT trace_id, began,
         floor((rank() OVER (ORDER BY began) - 1) * {SLICES} / count(*) OVER ())
@@ -40,6 +41,9 @@ ORDER BY sum(count(*)) OVER (PARTITION BY {KEY}) DESC, {KEY}, opened LIMIT {MAX_
 
 def onset(store: SpanStore) -> int | None:
     """When the first trace after the change started. None if nothing changed beyond noise."""
+    totals = store.totals()
+    if totals.traces < 2 * MIN_TRACES or not has_clock(totals.last_ns or 0):
+        return None
     starts, sizes, profiles = _slices(store)
     earlier = list(accumulate(profiles, _merged))
     later = list(accumulate(reversed(profiles), _merged))[::-1]

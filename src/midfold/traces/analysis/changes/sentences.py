@@ -61,7 +61,7 @@ def sentence(change: Change, service: str) -> str:
         peer=named(peer),
         calls=calls,
         failing=calls if peer.name else _unanswered(operation, service) or named(operation),
-        line=quote(clip_middle(peer.name, PATTERN_CHARACTERS), None),
+        line=_line(change),
         during=f" during {named(operation)}" if operation.name else "",
         before=_figure(change, change.before),
         after=_figure(change, change.after),
@@ -69,6 +69,12 @@ def sentence(change: Change, service: str) -> str:
     if change.statistic == "share":
         return text
     return f"{text} ({change.statistic} of {counted(change.after.traces, 'trace')})"
+
+
+def _line(change: Change) -> str:
+    pattern, example = change.peer.name, change.line.strip().partition("\n")[0]
+    shown = quote(clip_middle(example or pattern, PATTERN_CHARACTERS), None)
+    return shown if example in ("", pattern) else f"lines like {shown}"
 
 
 def _unanswered(operation: Operation, service: str) -> str | None:

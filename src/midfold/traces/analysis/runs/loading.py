@@ -2,18 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 from midfold.errors import MidfoldError
 from midfold.formats.origin import with_origin
-from midfold.traces.analysis.attributes import fill_in_reasons
-from midfold.traces.analysis.lookup import Target, resolve
+from midfold.traces.analysis.lookup import Target, load_forest, load_tree, resolve
 from midfold.traces.analysis.loops import role_of
 from midfold.traces.analysis.runs.reading import read_run
 from midfold.traces.analysis.runs.run import Run, ThreadMessage
-from midfold.traces.analysis.tree import Tree, build_tree
+from midfold.traces.analysis.tree import Tree
 from midfold.traces.span import Span
 from midfold.traces.store.base import Selection
 from midfold.traces.store.span_store import SpanStore
@@ -29,9 +26,9 @@ def load_run(store: SpanStore, id: str) -> tuple[Run, Target | None]:
     trace_ids = _traces_of(store, session) if session else set()
     if not trace_ids:
         target = resolve(store, id)
-        session = _session_of(_trees(store, {target.trace_id})[0])
+        session = _session_of(load_tree(store, target.trace_id))
         trace_ids = {target.trace_id, *(_traces_of(store, session) if session else ())}
-    trees = _trees(store, trace_ids)
+    trees = load_forest(store, Selection(trace_ids))
     if not any(map(_is_agents, trees)):
         raise MidfoldError(f"{word(id)} has no model call or tool call, so it is no agent's run.")
     return next(read_runs(store, [sorted(trees, key=_start)]))[0], target
@@ -94,13 +91,6 @@ def recorded_messages(store: SpanStore, id: str) -> list[dict[str, Any]]:
 
 def _traces_of(store: SpanStore, session: str) -> set[str]:
     return {trace.trace_id for trace in store.traces(Selection(session_id=session))}
-
-
-def _trees(store: SpanStore, trace_ids: set[str]) -> list[Tree]:
-    traces = groupby(store.outlines(Selection(trace_ids=trace_ids)), attrgetter("trace_id"))
-    trees = [build_tree(spans) for _, spans in traces]
-    fill_in_reasons(store, trees)
-    return trees
 
 
 def _batches(sessions: Iterable[list[Tree]]) -> Iterator[list[list[Tree]]]:

@@ -16,7 +16,7 @@ from midfold.traces.analysis.loops import role_of
 from midfold.traces.analysis.runs import span_facts
 from midfold.traces.analysis.runs.recovery import with_recoveries
 from midfold.traces.analysis.runs.run import Prompt, Run, RunStep, StepKind, ThreadMessage
-from midfold.traces.analysis.runs.shape import Shape
+from midfold.traces.analysis.runs.shape import STAGE, Shape
 from midfold.traces.analysis.runs.threads import PREAMBLE, OpenThread, Threads
 from midfold.traces.analysis.tree import Node, Tree
 from midfold.traces.analysis.usage import ModelCall, model_calls
@@ -102,8 +102,8 @@ class _Reader:
             if node in shape.calls:
                 self._model_call(shape.layers(node), shape.agents[node], shape.depth(node))
             elif shape.roles[node] == "tool" and not self._repeats_parent(node, shape):
-                self._tool_call(node, shape, node in origins)
-            elif node in origins:
+                self._tool_call(node, shape)
+            elif node in origins and shape.roles[node] != "stage":
                 self._add("error", node, shape.depth(node), None, failure=_status(node))
             elif _is_first_to_pause(node):
                 self._add("pause", node, shape.depth(node), node.span.status_message)
@@ -224,15 +224,19 @@ class _Reader:
             judged = _judged(step, result.text, result.is_error)
             self.steps[number - 1] = replace(step, text=result.text) if step.failure else judged
 
-    def _tool_call(self, node: Node, shape: Shape, is_origin: bool) -> None:
+    def _tool_call(self, node: Node, shape: Shape) -> None:
         span, depth = self.record(node), shape.depth(node)
+        if later := shape.stages.get(node):
+            stages = [self.record(each) for each in (node, *later)]
+            output = next((each.output for each in stages if each.output), None)
+            span = span._replace(name=STAGE.sub("", span.name), output=output)
         name, call_id = span_facts.tool_called(span, orjson.loads(span.attributes))
         result, thread = result_of(span.output), self.threads.latest(shape.agents[node])
         own = ThreadMessage("call", arguments_of(span.input), name, call_id or result.call_id)
         call = self._open_call(own, has_step=False)
         if not call:
             self._open_calls.append(call := _OpenCall(own, node, depth, thread))
-        call.node = node
+        call.node = node = next((each for each in later or () if each.span.is_error), node)
         call.step = self._add_call(call)
         text = None if span.output is None else result.text
         step = _judged(self.steps[-1], text, result.is_error or node.span.is_error)

@@ -1,5 +1,6 @@
 """The parts that a trace's spans play in a run."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from operator import attrgetter
@@ -9,6 +10,9 @@ from midfold.traces.analysis.tree import Node, Tree, depth_first
 from midfold.traces.dialogue import messages_in
 from midfold.traces.span import Span
 
+# Some frameworks record each event of a call as a span: chat.start-7, chat.success-7.
+STAGE = re.compile(r"[.:](start|success|error|finish|end)(?:-\d+)?$")
+
 
 class Shape:
     """Which spans of a trace are model calls and tools, and which agent each belongs to."""
@@ -16,6 +20,8 @@ class Shape:
     def __init__(self, tree: Tree, record: Callable[[Node], Span]) -> None:
         self.nodes = depth_first(sorted(tree.roots, key=attrgetter("start_ns")))
         self.roles = {node: _role(node, record(node)) for node in self.nodes}
+        self.stages = _stages(self.nodes, self.roles)
+        self.roles |= {later: "stage" for each in self.stages.values() for later in each}
         self.agents: dict[Node, Node | None] = {}  # the nearest agent or tool above
         self._wrapper: dict[Node, Node | None] = {}  # the nearest LLM span above, in that agent
         for node in self.nodes:
@@ -43,7 +49,21 @@ class Shape:
         layers = [call]
         while (above := self._wrapper[layers[-1]]) and self._wrapped[above] == 1:
             layers.append(above)
-        return layers
+        return layers + self.stages.get(call, [])
+
+
+def _stages(nodes: list[Node], roles: dict[Node, str]) -> dict[Node, list[Node]]:
+    """For each span that marks a call's start, those that mark how it went."""
+    stages: dict[Node, list[Node]] = {}
+    calls: dict[str, list[Node]] = {}
+    for node in nodes:
+        if roles[node] in ("llm", "tool") and (stage := STAGE.search(node.span.name)):
+            name = node.span.name[: stage.start()]
+            if stage[1] == "start":
+                calls[name] = stages[node] = []
+            elif name in calls:
+                calls[name].append(node)
+    return stages
 
 
 def _role(node: Node, span: Span) -> str:
