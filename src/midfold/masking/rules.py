@@ -38,7 +38,7 @@ _WHOLE = "\ufdd6"  # before an object, list or block that goes whole
 _MARK, _BARE, _ANY_MARK = f"[{_FIELD}-{_LINE}]", f"[{_VALUE}-{_LINE}]", f"[{_FIELD}-{_WHOLE}]"
 
 # A name that ends like this holds a credential: "x-api-key" does, and "input_tokens" does not.
-_SUFFIX = r"(?:[-_.]?(?:value|base|confirm(?:ation)?|hash|string|data|b64|[0-9]{1,2}))?"
+_SUFFIX = r"(?:[-_.]?(?:values?|base|confirm(?:ation)?|hash|string|data|b64|[0-9]{1,2}))?"
 _PASSWORD = rf"(?:pass(?:w(?:or)?ds?|phrase|code)|pwd|[a-z][-_.](?:pass|pw)){_SUFFIX}"
 _NAME = (
     rf"(?:{_PASSWORD}|(?:authorization|cookies?|secret|token|credentials?|[-_.](?:auth|pat)"
@@ -49,12 +49,12 @@ _NAME = (
 _HARMLESS_NAME = (
     r"(?:first|last|per|eos|bos|pad|unk|stop|next|page|continuation|cancellation|unexpected)"
     r"[-_ ]?token|(?:cache|foreign|idempotency|object|partition|primary|public|routing|s3|sort)"
-    r"[-_]?key|:secret|\bhas_?(?:api_?key|token|password)"
+    r"[-_]?key|[0-9]:secret|\bhas_?(?:api_?key|token|password)"
 )
 _PROSE = r"(?-i:[A-Z]?[a-z]{1,15}(?:[A-Z_./-][a-z]{2,15})*|[A-Z_]{1,20}|[0-9.]{1,9}[a-z]{0,2})"
 _PLACEHOLDER = (
     r"\[(?:masked|redacted|filtered)\]|\*+|\$\{\{?[\w. ]+(?::-)?\}+|(?-i:\$[A-Z_]+)|\$[0-9]|\?"
-    r"|%s|\.\.\.|\{\{?[a-z_. ]+\}+|<[a-z_ -]+>|none|null|nil|undefined|true|false|str|string"
+    r"|%[sqvw]|\.\.\.|\{\{?[a-z_. ]+\}+|<[a-z_ -]+>|none|null|nil|undefined|true|false|str|string"
 )
 _COMPLAINT = "required|invalid|expired|missing"
 _CODE = (
@@ -66,14 +66,18 @@ _AFTER_A_STRING = (
     r"|[,:](?:[\[{]|(?:-?[0-9][0-9.e+-]*|true|false|null)[,}\]]))"
 )
 _BEFORE_A_STRING = rf"(?:^|[\s(\[{{:,+]|{EQUALS}|\\[nrt]){_MARK}?[bfr]?"
-_UP_TO_A_STRING = rf"[(\[{{](?:[(\[{{\s]|\\+[nrt]|\[\]|\{{\}}|{_MARK}|[\w.$-]* ?[:=,(])*b?"
+_OPENING = r"(?:[(\[{]|(?-i:[A-Z])\w*\()"
+_BARE_KEY = rf"[\w.$-]* ?(?:[:,(]|{EQUALS}{GT}?)"
+_UP_TO_A_STRING = rf"{_OPENING}(?:[(\[{{\s]|\\+[nrt]|\[\]|\{{\}}|{_MARK}|{_BARE_KEY})*b?"
 # What describes a credential, as a tool's schema does, or only counts tokens.
 _SCHEMA = (
     rf"\{{[^{{}}]*{QUOTE}(?:type{COLON}\[?{GAP}{QUOTE}(?:string|integer|object|array){QUOTE}"
     rf"|(?:anyOf|oneOf|allOf|\$ref|logprob|secretName){COLON})"
 )
 _COUNTS = rf"\{{(?:{GAP}{QUOTE}\w+{COLON}[0-9.]+,?)+{GAP}\}}"
+_UNQUOTED = rf"""(?:[^"'\\\n\[\]{{}}]|{one_of("=<>&/")})"""
 _NEWLINE = r"(?:\r?\n|(?:\\+r)?\\+n)"
+_YAML_BLOCK = rf" *{_NEWLINE}(?:(?: +|- ){QUOTE}?[\w.-]+{QUOTE}?:| +[-#] )"
 _NEXT = f"(?: +|{COMMA}{QUOTE})"  # argument of a command, on a line or in a list
 _OPTIONS = rf'(?:{_NEXT}[^\s"\\]+){{0,12}}?{_NEXT}'
 _YAML_COLON = (
@@ -129,14 +133,14 @@ def _groups(count: int) -> str:
 def _mask_yaml_blocks() -> tuple[str, str]:
     indents = range(0, 18, 2)  # A replacement can name nine groups.
     blocks = (
-        rf'((?:^|[\n"]|\\n)[ -]{{{at},{at + 1}}}\w[\w.-]*:){_MARK}*{_WHOLE} *{yaml_block(at + 2)}'
+        rf'((?:^|[\n"]|\\n)[ -]{{{at},{at + 1}}}\w[\w.-]*:){_MARK}*{_WHOLE} *{yaml_block(at)}'
         for at in indents
     )
     return "|".join(blocks), f"{_groups(len(indents))} {MASK}"
 
 
 def _mask_containers() -> tuple[str, str]:
-    kinds = (rf"({quote}\[masked\]{quote}){container(quote, each)}" for quote, each in STRINGS)
+    kinds = (rf"({quote}\[masked\]{quote})\w*{container(quote, each)}" for quote, each in STRINGS)
     return f"{_MARK}{_WHOLE}(?:{'|'.join(kinds)})", _groups(len(STRINGS))
 
 
@@ -152,10 +156,8 @@ _FINDING = (
     *((f"(?i)({before})(?:{it})({after})", rf"\1{MASK}\2") for before, it, after in _PLACES),
     (rf"(?i)({_PASSWORD}{COLON})-?[0-9][0-9.e+-]*", r"\1null"),  # A number, and JSON stays valid.
     # Mark where a credential should start.
-    (
-        rf"(?i)({LINE_START}[\w.-]*(?:{_NAME}|secrets):)( *{_NEWLINE} +(?:- )?[\w.-]+:)",
-        rf"\1{_WHOLE}\2",
-    ),
+    (rf"(?i)({LINE_START}[\w.-]*(?:{_NAME}|secrets):)({_YAML_BLOCK})", rf"\1{_WHOLE}\2"),
+    (rf"(?i)(secrets{QUOTE}? *(?::|{EQUALS}{GT}?) *)({_OPENING})", rf"\1{_FIELD}\2"),
     _mark(_LINE, rf"{LINE_START}[\w.-]*{_PASSWORD}(?:{_YAML_COLON}|{SPACE}+{EQUALS}{SPACE}+)"),
     (rf"(?i)(cookie{SPACE}*[:=]{SPACE}*\[?)([\w.-]+{EQUALS})", rf"\1{_LINE}\2"),
     _mark(
@@ -180,9 +182,10 @@ _FINDING = (
         rf"(?:name|key): *{QUOTE}?[\w.-]*{_NAME}{QUOTE}?,?{GAP}value: *",
     ),
     _mark(_MAYBE, f"{_NAME}(?:{_YAML_COLON}|:)", f"{WORD_START}password "),
+    _mark(_FIELD, rf"{_NAME}{COLON}\{{[^{{}}]*{QUOTE}value{COLON}"),  # It may look like a schema.
     _mark(
         _FIELD,
-        rf"(?:{_NAME}|secrets|{QUOTE}(?:auth|pass)){COLON}|secrets *(?::|{EQUALS}) *",
+        rf"(?:{_NAME}|secrets|{QUOTE}(?:auth|pass)){COLON}",
         rf"(?:secrets|credentials|cookies|passwords|api_?keys)\.[\w.-]+{COLON}",  # flattened
         rf"{_NAME}{COMMA}(?:{QUOTE}type{COLON}{QUOTE}\w+{COMMA})?{QUOTE}value{COLON}",
         rf"{QUOTE}--[a-z-]*{_NAME}{COMMA}",
@@ -218,7 +221,7 @@ _MASKING = (
     _mask_strings(),
     _unmark("", _BARE, rf"""\{{+(?:[\s}}."'\\{_END}]|$)|\[\]|[\[(]?{GAP}{_END}"""),
     (_END, ""),
-    (rf"""{_VALUE}(?:\[[^"'\\\n\[\]]+\]|\{{[^"'\\\n{{}}]+\}})({WORD_END})""", rf"{MASK}\1"),
+    (rf"{_VALUE}\[{_UNQUOTED}+\]({WORD_END})|{_MARK}\{{\w{_UNQUOTED}*\}}", rf"{MASK}\1"),
     (rf'{_LINE}[^\s"\'\\](?:\\*[^\\\n])*?({LINE_END})', rf"{MASK}\1"),
     (
         rf"""{_BARE}(\[?)(?:[^\s"'\\\[&;,]|\\+[^\s"'\\nrtu]|\\+u(?:00[^2]|0[^0]|[^0]|002[^27]))(?:\\*[^\s\\])*?"""

@@ -56,7 +56,8 @@ def container(quote: str, character: str) -> str:
 
 
 def yaml_block(indent: int) -> str:
-    """The lines below a key that are indented at least so far."""
+    """The lines that belong to a key with this indent, or one more."""
+    start = rf" {{{indent}}}(?:  | ?- )"
     quoted = rf"[:-] {_ESCAPED_QUOTE}(?:{_IN_LINE})*{_ESCAPED_QUOTE}"
-    encoded = rf'(?:{quoted}|{_ESCAPED_QUOTE}\w|[^"\\\n]|\\+[^"\\n])*'
-    return rf"(?:[\r\n]+ {{{indent}}}[^\r\n]*|(?:\\+[rn])+ {{{indent}}}{encoded})+"
+    encoded = rf'(?:{quoted}|{_ESCAPED_QUOTE}[\w:]|[^"\\\n]|\\+[^"\\n])*'
+    return rf"(?:[\r\n]+{start}[^\r\n]*|(?:\\+[rn])+{start}{encoded})+"
