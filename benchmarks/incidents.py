@@ -30,12 +30,14 @@ import duckdb
 
 from midfold.traces.analysis import scan
 from midfold.traces.analysis.changes.diagnosis import diagnose
+from midfold.traces.analysis.changes.sentences import title
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
 
 MODES = ("baseline", "spans alone", "one store")
 LATENCY_FAULTS = ("cpu_consumed", "cpu_contention", "network_delay")
 QUESTION = "Which service is the root cause of this incident?"
+SHUFFLES = 5
 TIMES = {"spans": ("start_time", "end_time"), "logs": ("time",)}
 
 
@@ -103,6 +105,32 @@ def measure_incidents(data, cases, folder, is_listed):
         print(f"{group:28}{len(rows):6}", *(f"{cell:>12}" for cell in cells))
 
 
+def shuffled(capture, seed, folder):
+    """The same traces, which trade their starts at random, so that any moment found is chance."""
+    folder.mkdir()
+    shifts = f"""
+        WITH starts AS (
+            SELECT trace_id, min(start_time) AS began, row_number() OVER (ORDER BY began) AS place,
+                row_number() OVER (ORDER BY md5(trace_id || {seed})) AS drawn
+            FROM '{capture}/spans.parquet' GROUP BY trace_id)
+        SELECT a.trace_id, b.began - a.began AS shift
+        FROM starts a JOIN starts b ON a.drawn = b.place"""
+    for file in capture.glob("*.parquet"):
+        moved = ", ".join(f"{column} + shift AS {column}" for column in TIMES[file.stem])
+        rows = f"SELECT f.* REPLACE ({moved}) FROM '{file}' f JOIN ({shifts}) USING (trace_id)"
+        duckdb.sql(f"COPY ({rows}) TO '{folder / file.name}'")
+    return folder
+
+
+def false_moments(capture):
+    found = 0
+    for seed in range(SHUFFLES):
+        with tempfile.TemporaryDirectory() as folder, open_spans(Path(folder) / "store") as store:
+            import_paths(store, [shuffled(capture, seed, Path(folder) / "capture")])
+            found += bool(diagnose(store))
+    return found
+
+
 def measure_healthy(capture):
     with tempfile.TemporaryDirectory() as folder, open_spans(folder) as store:
         import_paths(store, [capture])
@@ -116,9 +144,12 @@ def measure_healthy(capture):
         ]
         print(
             f"{capture.name}: suspects in {sum(map(bool, alarms[:2]))} of 2 halves by time and "
-            f"{sum(map(bool, alarms[2:]))} of 4 at random. Alone: {len(named(diagnose(store)))} "
-            f"suspects, findings {[finding.kind for finding in scan(store)]}"
+            f"{sum(map(bool, alarms[2:]))} of 4 at random, and {false_moments(capture)} of "
+            f"{SHUFFLES} shuffles. Alone: findings {[finding.kind for finding in scan(store)]}"
         )
+        alone = diagnose(store)
+        for suspect in alone.suspects if alone else ():
+            print(f"  suspect {suspect.service}: {title(suspect)}")
 
 
 def repeat(capture, spans, folder):

@@ -59,6 +59,12 @@ def test_a_suspect_has_figures_from_both_sides_and_an_example(store):
     assert suspect.span_ids[0].startswith("new") and suspect.span_ids[0].endswith("-cart-db")
 
 
+def test_slight_delays_around_a_caller_do_not_make_a_long_one_its_fault(store):
+    diagnosis = compare(store, requests("new", 60, link={"web": 15, "stock": 2_000}))
+    [first, *_] = diagnosis.suspects
+    assert (first.service, first.changes[0].after.value) == ("stock", 2_016 * MS)
+
+
 def test_getting_quicker_or_ceasing_to_fail_makes_no_suspect(store):
     sick = requests("sick", 60, work={"db": 300}, failing=["stock"])
     assert blamed(compare(store, HEALTHY, baseline=sick)) == []

@@ -1,6 +1,7 @@
 """`midfold scan`: errors, slowness and waste, found with no model."""
 
 import gc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -66,6 +67,10 @@ def scan(
 
 
 def report_survey(survey: Survey, as_json: bool) -> None:
+    if survey.baseline:  # The store compares in a process of its own, so trees are built meanwhile.
+        with ThreadPoolExecutor(1) as pool:
+            timed = pool.submit(lambda: survey.time)
+            _ = survey.diagnosis, timed.result()
     if not survey.forest:
         warn("There are no traces yet. Give a file, as in `midfold scan traces.json`.")
     elif survey.caveat:

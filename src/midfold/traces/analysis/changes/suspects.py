@@ -10,6 +10,7 @@ from midfold.traces.analysis.changes.observations import Key, Measure
 from midfold.traces.analysis.changes.profile import NOTHING, Profile
 
 MAX_SUSPECTS = 5
+MIN_SHARE_OF_DELAY = 0.1
 # These were set with `python benchmarks/incidents.py`, on the incidents that it tunes on.
 MIN_SHARE_OF_FIRST = 0.2
 CONSEQUENCE_WEIGHT = 0.4
@@ -63,11 +64,11 @@ def _only_waits(suspect: Suspect, first: Suspect, after: Profile) -> bool:
     They are then such calls too, whose callee was not linked to the trace.
     """
     parents = {key.operation for key in after if key.measure is Measure.CALL}
-    delays = [c.after.value - c.before.value for c in first.changes if c.kind == "gap"]
+    delays = [_delay(change) for change in first.changes if change.kind == "gap"]
     return all(
         change.kind == "self_time"
         and change.operation not in parents
-        and any(isclose(change.after.value - change.before.value, d, rel_tol=0.2) for d in delays)
+        and any(isclose(_delay(change), delay, rel_tol=0.2) for delay in delays)
         for change in suspect.changes
     )
 
@@ -98,8 +99,7 @@ def _is_recovery(change: Change, before: Profile, after: Profile) -> bool:
 class _Blame:
     def __init__(self, changes: list[Change], before: Profile, after: Profile) -> None:
         self._edges = {_ends(key) for key in before.keys() & after if key.measure is Measure.GAP}
-        self._troubled = {_ends(change) for change in changes if _is_on_edge(change)}
-        self._slow = {change.operation.service for change in changes if change.kind == "self_time"}
+        self._troubles = [c for c in changes if _is_on_edge(c) or c.kind == "self_time"]
         self._silent = {
             change.operation: callee
             for change in changes
@@ -126,7 +126,7 @@ class _Blame:
     def service(self, change: Change) -> str:
         caller, callee = _ends(change)
         if _is_on_edge(change):
-            return caller if self._is_callers_fault(caller, callee) else callee
+            return caller if self._is_callers_fault(change) else callee
         if change.kind == "vanished_call" and callee in self._silent.values():
             return callee
         return self._silent.get(change.operation, caller)
@@ -146,13 +146,21 @@ class _Blame:
         weight = _WEIGHTS.get(change.kind, 1) * change.effect
         return weight * CONSEQUENCE_WEIGHT / 2 if is_redirected else weight
 
-    def _is_callers_fault(self, caller: str, callee: str) -> bool:
-        """A stalled process or a slow link shows on a service's other edges too, in and out."""
+    def _is_callers_fault(self, change: Change) -> bool:
+        """A stalled process or a slow link shows on a service's other edges too, in and out.
+
+        Among many traces slight delays are significant too, but they do not explain a long one.
+        """
+        least = _delay(change) * MIN_SHARE_OF_DELAY
+        alike = [each for each in self._troubles if each.kind == "errors" or _delay(each) >= least]
+        troubled = {_ends(each) for each in alike if each.kind != "self_time"}
+        slow = {each.operation.service for each in alike if each.kind == "self_time"}
+        caller, callee = _ends(change)
         ours, theirs = (
-            sum(service in edge for edge in self._troubled) + (service in self._slow)
+            sum(service in edge for edge in troubled) + (service in slow)
             for service in (caller, callee)
         )
-        calls = [edge in self._troubled for edge in self._edges if edge[0] == caller]
+        calls = [edge in troubled for edge in self._edges if edge[0] == caller]
         return ours > theirs and 2 * sum(calls) >= len(calls)
 
     def _above(self, service: str) -> set[str]:
@@ -162,6 +170,10 @@ class _Blame:
             found |= callers
             pending += callers
         return found
+
+
+def _delay(change: Change) -> float:
+    return change.after.value - change.before.value
 
 
 def _ends(link: Key | Change) -> tuple[str, str]:
