@@ -128,6 +128,7 @@ class TestReading:
         many = (f"{number:032x}" for number in range(10_000))
         scoped = sample.within(["aa11", "bb22", *many])
         assert scoped.query("SELECT count(*) FROM spans").rows == [(3,)]
+        assert scoped.query("SELECT count(*) FROM recorded_spans").rows == [(3,)]
         narrower = scoped.within(["bb22", "cc33"])
         assert ids(narrower.find()) == ids(narrower.outlines()) == "b1"
         assert len(narrower.traces()) == narrower.totals().spans == 1

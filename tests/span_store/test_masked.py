@@ -27,7 +27,7 @@ def test_sql_cannot_get_round_the_masks(store):
     store.add([span(1, text)], source="test")
     store.annotate([Annotation("cause", "t", "1", text, instruction=text)])
     masked = store.masked()
-    for column, table in (("input", "spans"), ("value || instruction", "annotations")):
+    for column, table in (("input", "recorded_spans"), ("value || instruction", "annotations")):
         sql = f"SELECT substr({column}, 10), hex({column}) FROM {table}"
         [(tail, hexed)] = masked.query(sql).rows
         assert tail.startswith("[masked]")

@@ -1,6 +1,7 @@
 """The store's own SELECTs over logs, which read a table named `stored_logs`."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from midfold.traces.log import LogRecord
 from midfold.traces.store.log_rows import STORED_FOR_NULL, VISIBLE_LOG_COLUMNS
@@ -21,10 +22,14 @@ def with_tables(sql: Statements, spans: str, logs: str, messages: str | None) ->
     return "WITH " + ", ".join(f"{name} AS {sql.inlined} ({rows})" for name, rows in tables.items())
 
 
-def visible(sql: Statements) -> str:
-    """The `logs` table of untrusted queries."""
-    rows = _selected(sql, VISIBLE_LOG_COLUMNS, "true")
-    return sql.with_masks(rows, MASKED_LOG_COLUMNS)
+def visible(sql: Statements) -> dict[str, str]:
+    """A SELECT for each table of untrusted queries but the annotations."""
+    logs = _selected(sql, VISIBLE_LOG_COLUMNS, "true")
+    return {
+        "spans": sql.visible(),
+        "recorded_spans": replace(sql, is_plain=True).visible(),
+        "logs": sql.with_masks(logs, MASKED_LOG_COLUMNS),
+    }
 
 
 def find(sql: Statements, wanted: dict[str, str | None], limit: int | None) -> str:

@@ -57,7 +57,7 @@ records AS (
         start_ns, greatest(coalesce(duration_ns, 0), 0) AS ns, is_error,
         row_number() OVER same_id AS place, count(*) OVER same_id AS copies,
         countIf(kind IN ('client', 'producer')) OVER same_id AS callers
-    FROM spans
+    FROM recorded_spans
     WINDOW same_id AS (
         PARTITION BY trace_id, span_id ORDER BY kind NOT IN ('client', 'producer'), start_ns
         ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)

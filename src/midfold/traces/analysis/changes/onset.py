@@ -19,7 +19,7 @@ EXTRA_DEVIATIONS = 0.5
 
 # A slice ends after its share of the traces, and after its share of the time, as at a pause.
 _SQL = f"""{OBSERVATIONS}, starts AS (
-    SELECT trace_id, min(start_ns) AS began FROM spans GROUP BY trace_id HAVING {HAS_CLOCK}
+    SELECT trace_id, min(start_ns) AS began FROM recorded_spans GROUP BY trace_id HAVING {HAS_CLOCK}
 ), ranked AS (
     SELECT trace_id, began,
         floor((rank() OVER (ORDER BY began) - 1) * {SLICES} / count(*) OVER ())

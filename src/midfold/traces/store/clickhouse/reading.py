@@ -28,11 +28,10 @@ class ClickHouseStore(SpanStore):
         return list(map(Annotation._make, self._server.stream(ordered)))
 
     def query(self, sql: str, *, max_rows: int | None = None) -> Table:
-        tables = {
-            "spans": self._over_stored(self._for_query(sql).visible()),
-            "logs": self._over_stored(log_statements.visible(self._sql)),
-            "annotations": self._annotations(),
-        }
+        visible = log_statements.visible(self._for_query(sql))
+        prefix = self._over_stored("")
+        tables = {name: prefix + rows for name, rows in visible.items()}
+        tables["annotations"] = self._annotations()
         return untrusted_sql.run(self._server, sql, tables, max_rows)
 
     def close(self) -> None:

@@ -48,14 +48,15 @@ def run_untrusted(query: UntrustedQuery) -> Table:
         memory_limit=f"{limits.memory_bytes}B",
         threads=min(os.cpu_count() or 1, MAX_THREADS),
     ) as duck:
-        _check(_parse(duck, query.sql))
+        named = _checked_tables(_parse(duck, query.sql))
         if statements.is_masked:
             engine.define_masked(duck)
         tables = layout.with_tables(statements, query.files)
         labels = engine.load(duck, Annotation._fields, query.annotations)
+        for name, rows in log_statements.visible(statements).items():
+            if name in named:
+                duck.execute(f"CREATE VIEW {name} AS {tables} {rows}")
         duck.execute(
-            f"CREATE VIEW spans AS {tables} {statements.visible()};"
-            f"CREATE VIEW logs AS {tables} {log_statements.visible(statements)};"
             f"CREATE TABLE annotations AS {labels};"
             f"SET TimeZone = 'UTC'; SET max_execution_time = {int(limits.seconds * 1000)}"
         )
@@ -82,14 +83,16 @@ def _parse(duck: engine.Connection, sql: str) -> Any:
     return parsed["statements"][0]
 
 
-def _check(statement: Any) -> None:
-    """Refuse all but reads of our tables."""
+def _checked_tables(statement: Any) -> set[str]:
+    """The tables that it names. Refuses all but reads of ours."""
+    named = set()
     for node, defined in _nodes(statement):
         kind = node.get("type")
         if kind == "BASE_TABLE":
             name = ".".join(node["qualified_name"]["path"])
             if name.lower() not in defined:
                 raise untrusted.refuse_table(name)
+            named.add(name.lower())
         elif kind == "TABLE_FUNCTION":
             name = node["function"].get("function_name", "")
             if name.lower() not in _TABLE_FUNCTIONS:
@@ -100,6 +103,7 @@ def _check(statement: Any) -> None:
             raise QueryError(untrusted.ONLY_SELECT)
         elif _REFUSED_FUNCTIONS.fullmatch(node.get("function_name", "").lower()):
             raise untrusted.refuse_function(node["function_name"])
+    return named
 
 
 def _nodes(statement: Any) -> Iterator[tuple[dict[str, Any], frozenset[str]]]:
