@@ -9,7 +9,8 @@ import itertools
 import json
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import httpx2
 
@@ -23,19 +24,25 @@ WINDOW = 6_000
 PASTED = "The log said nothing more than this. " * 100  # so that folds come every few turns
 
 
-def ask(server, question):
+def ask(url, question):
     body = {"question": question, "conversation": "shared"}
-    response = httpx2.post(f"{server.url}/api/ask", json=body, timeout=120, trust_env=False)
+    response = httpx2.post(f"{url}/api/ask", json=body, timeout=120, trust_env=False)
     turn = json.loads(response.raise_for_status().text.splitlines()[-1])["turn"]
     assert turn["status"] == "answered", turn
 
 
-def requests_sent(store, home, spans, replicas):
+@contextmanager
+def process(store, traces, provider):
+    model = "--model", "openai:scripted", "--base-url", provider.openai_url, "--window", WINDOW
+    env = {"MIDFOLD_STORE": store, "MIDFOLD_TRACES": traces, "MIDFOLD_HOME": traces}
+    with serving(*model, env=env) as server:
+        yield server.url
+
+
+def requests_sent(start, spans, replicas):
     """Each turn reads a span or recalls an old answer, and cites the span."""
     with Provider(window=WINDOW) as provider, ExitStack() as stack:
-        model = "--model", "openai:scripted", "--base-url", provider.openai_url, "--window", WINDOW
-        env = {"MIDFOLD_STORE": store, "MIDFOLD_TRACES": home, "MIDFOLD_HOME": home}
-        servers = [stack.enter_context(serving(*model, env=env)) for _ in range(replicas)]
+        urls = [stack.enter_context(start(provider)) for _ in range(replicas)]
         for number, span in enumerate(spans):
             step = call("span", id=span.span_id)
             if number % 5 == 4:
@@ -43,18 +50,21 @@ def requests_sent(store, home, spans, replicas):
             cited = spans[number - 1] if number % 5 == 4 else span
             provider.script = [step, f"My verdict{number}x is span {cited.span_id}."]
             question = f"Question {number}: what of ticket{number // 3}x? {PASTED}"
-            ask(servers[number % replicas], question)
+            ask(urls[number % replicas], question)
         assert not provider.invalid, provider.invalid
         return [request.body for request in provider.requests]
 
 
-def run(server, turns):
-    """The requests of one process, and those of two."""
-    with tempfile.TemporaryDirectory() as home:
-        with open_spans(home) as store:
-            store.add(synthetic.generate(seed=1, traces=20).spans(), source="generated")
+def run(server, turns, replica=process, size=20):
+    """The requests of one replica, and those of two, about `size` traces."""
+    with tempfile.TemporaryDirectory() as traces:
+        with open_spans(traces) as store:
+            store.add(synthetic.generate(seed=1, traces=size).spans(), source="generated")
             spans = store.find(order="slowest", limit=turns)
-        return [requests_sent(server.new_store(), home, spans, replicas) for replicas in (1, 2)]
+        return [
+            requests_sent(partial(replica, server.new_store(), traces), spans, replicas)
+            for replicas in (1, 2)
+        ]
 
 
 def count_folds(requests):

@@ -39,6 +39,14 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def no_certificates(request, monkeypatch, home):
+    """Loopback needs none, and each new HTTP client takes 30 ms to load the system's."""
+    if not request.node.get_closest_marker("model"):
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(home))
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Public data sets, which are not part of the repository. See docs/development.md."""

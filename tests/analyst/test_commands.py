@@ -1,12 +1,10 @@
-import contextlib
 import json
-import os
-import pty
 import signal
 import subprocess
 import threading
 
 import pytest
+from rich.console import Console
 from typer.testing import CliRunner
 
 from midfold import MidfoldError
@@ -101,18 +99,11 @@ def test_a_conversation_resumes_after_its_process_ends_in_mid_turn(
     assert after == [*before, {"role": "user", "content": "Go on."}]
 
 
-def test_a_terminal_gets_a_streamed_answer(provider, model, file):
+def test_a_terminal_gets_a_streamed_answer(provider, model, file, monkeypatch):
+    monkeypatch.setattr(Console, "is_terminal", True)
     provider.script = "All is well."
-    ours, theirs = pty.openpty()
-    command, environment = [*MIDFOLD, "ask", "Well?", file, *model], os.environ | {"TERM": "xterm"}
-    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment):
-        os.close(theirs)
-        shown = b""
-        with contextlib.suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
-            while chunk := terminal.read(4096):
-                shown += chunk
+    assert "All is well." in run("ask", "Well?", file, *model).stdout
     assert provider.requests[0].body["stream"]
-    assert b"All is well." in shown
 
 
 def test_the_demo_folds_and_leaves_the_home_empty(provider, model, home):

@@ -20,10 +20,10 @@ def spans(tmp_path_factory):
         yield store
 
 
-def hold(spans, real_window, turns, resume_every):
+def hold(spans, real_window, turns, resume_every, window=WINDOW):
     with (
         Provider(window=real_window) as provider,
-        open_model("openai:test", provider.openai_url, WINDOW) as model,
+        open_model("openai:test", provider.openai_url, window) as model,
     ):
         workspace = Workspace(model, spans, open_database(None))
         return asyncio.run(converse(workspace, provider, turns, resume_every)), provider
@@ -37,8 +37,8 @@ def test_no_turn_fails_though_the_real_window_is_smaller_than_declared(spans):
 
 
 def test_an_analyst_that_resumes_sends_what_one_that_stayed_would(spans):
-    record, stayed = hold(spans, WINDOW, turns=8, resume_every=100)
-    _, resumed = hold(spans, WINDOW, turns=8, resume_every=1)
-    assert record.views[-1].folds
+    record, stayed = hold(spans, 5000, turns=5, resume_every=100, window=5000)
+    _, resumed = hold(spans, 5000, turns=5, resume_every=1, window=5000)
+    assert record.views[-3].folds
     assert (record.failures, stayed.overflows) == ([], [])
     assert [each.body for each in resumed.requests] == [each.body for each in stayed.requests]

@@ -80,7 +80,7 @@ async def test_a_dead_server_is_named_without_its_password(monkeypatch):
 
 
 def test_other_errors_are_left_alone():
-    with open_model("openai:mine", "http://127.0.0.1/v1", window=4096) as model:
+    with Provider() as provider, open_model("openai:mine", provider.openai_url) as model:
         assert explain_failure(KeyError("a bug"), model) is None
 
 

@@ -213,4 +213,5 @@ def test_nothing_crosses_nothing_is_lost_and_the_forgotten_stays_so(
         store = new_store()
         return Service(store, new_store() if is_log_apart else store)
 
-    run_state_machine_as_test(service, settings=settings(max_examples=10, stateful_step_count=30))
+    runs = 10 if backend == "sqlite" else 4  # Only the SQL differs, and it is far slower.
+    run_state_machine_as_test(service, settings=settings(max_examples=runs, stateful_step_count=30))

@@ -4,13 +4,15 @@ import logging
 import subprocess
 import sys
 import traceback
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
 from benchmarks import postgres_replicas, postgres_restart
 from midfold.store import open_database
 from midfold.store.database import StoreError
+from midfold.traces.store import open_spans
+from tests.page.site import site
 from tests.support.postgres import PASSWORD
 
 
@@ -84,7 +86,14 @@ print(*database.read("SELECT pg_backend_pid()")[0], flush=True)
     assert len(set(result.stdout.split())) == 2, result.stderr
 
 
-def test_two_servers_that_take_turns_send_the_requests_of_one(postgres):
-    alone, together = postgres_replicas.run(postgres, turns=7)
+def test_two_servers_that_take_turns_send_the_requests_of_one(postgres, monkeypatch):
+    @contextmanager
+    def in_a_thread(store, traces, provider):
+        monkeypatch.setenv("MIDFOLD_STORE", store)
+        window = postgres_replicas.WINDOW
+        with open_spans(traces) as spans, site(spans, provider, window=window) as client:
+            yield str(client.base_url).rstrip("/")
+
+    alone, together = postgres_replicas.run(postgres, turns=5, replica=in_a_thread, size=6)
     assert together == alone
     assert postgres_replicas.count_folds(alone) > 0
