@@ -20,7 +20,8 @@ def evidence(
 
     So what those answers had `doubted` counts only if a briefing or another tool has given it.
     """
-    computed, quoted = [], list(notes)
+    computed: list[str] = []
+    quoted = list(notes)
     for part in transcript.parts(messages):
         if isinstance(part, ToolReturnPart) and part.outcome == "success":
             (quoted if part.tool_name == RECALL_TOOL.name else computed).append(str(part.content))

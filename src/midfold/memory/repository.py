@@ -11,7 +11,15 @@ from datetime import datetime
 from typing import Any, Literal
 
 from midfold.memory.entry import Entry, digest
-from midfold.store.database import Database, Document, Row, TextIndex, Transaction, placeholders
+from midfold.store.database import (
+    Database,
+    Document,
+    Migration,
+    Row,
+    TextIndex,
+    Transaction,
+    placeholders,
+)
 from midfold.text.terms import is_identifier, terms
 
 Partition = Literal["tool", "private", "dialogue", "notes"]  # Findings go with the notes.
@@ -95,8 +103,8 @@ def _add_fingerprints(transaction: Transaction) -> None:
 
 def prepare(database: Database) -> TextIndex:
     index = database.text_index("memory")
-    first, second = [*VERSION_1, *index.schema], (*VERSION_2, _add_fingerprints)
-    database.migrate("memory", [first, second, VERSION_3])
+    steps: list[Migration] = [[*VERSION_1, *index.schema], [*VERSION_2, _add_fingerprints]]
+    database.migrate("memory", [*steps, VERSION_3])
     return index
 
 

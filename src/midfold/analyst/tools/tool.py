@@ -5,7 +5,7 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError, create_model
@@ -53,15 +53,8 @@ class Tool:
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
-        fields: dict[str, Any] = {
-            name: (
-                _WholeNumber if it.annotation is int else it.annotation,
-                ... if it.default is it.empty else it.default,
-            )
-            for name, it in inspect.signature(self.run, eval_str=True).parameters.items()
-            if name not in self.omitted
-        }
-        return create_model(self.name, __config__={"extra": "forbid"}, **fields)
+        parameters = inspect.signature(self.run, eval_str=True).parameters.values()
+        return _model(self.name, *(it for it in parameters if it.name not in self.omitted))
 
     def _read(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Models send null or "" for what they mean to leave out, "3" for 3 and 3 for "3"."""
@@ -82,6 +75,18 @@ class Tool:
             raise MidfoldError(f"The argument {key!r} is missing. {usage}")
         expected = _EXPECTED.get(known[key]["type"]) or f"one of: {', '.join(known[key]['enum'])}"
         raise MidfoldError(f"{key!r} must be {expected}.")
+
+
+@cache  # Each question makes its tools anew.
+def _model(name: str, *parameters: inspect.Parameter) -> type[BaseModel]:
+    fields: dict[str, Any] = {
+        it.name: (
+            _WholeNumber if it.annotation is int else it.annotation,
+            ... if it.default is it.empty else it.default,
+        )
+        for it in parameters
+    }
+    return create_model(name, __config__={"extra": "forbid"}, **fields)
 
 
 def _encodable(text: str) -> str:
