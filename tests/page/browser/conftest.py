@@ -46,6 +46,7 @@ def context(client):
     expect.set_options(timeout=PATIENCE)
     options = {"viewport": LAPTOP, "base_url": str(client.base_url)}
     options |= {"locale": "en-US", "timezone_id": "Europe/Paris"}
+    options["reduced_motion"] = "reduce"  # With no GPU, a spinner takes the CPU from the server.
     with chromium() as browser, browser.new_context(**options) as context:
         context.set_default_timeout(PATIENCE)
         yield context

@@ -43,6 +43,9 @@ def test_an_empty_store_takes_a_dropped_file_and_the_demo(page, own_url):
     page.get_by_label("Findings").get_by_role("link").first.click()
     expect(page.get_by_role("treeitem", selected=True)).to_contain_text("origin")
     expect(page.get_by_label("Span detail", exact=True)).to_contain_text("PoolTimeout")
+    page.go_back()
+    page.get_by_role("link", name="Cache break").click()
+    expect(page.locator(".run-step", has_text="page: 12")).to_be_in_viewport()
     page.evaluate(DROP, ["shop.json", json.dumps(to_otlp(shop()[:4]))])
     expect(page).to_have_url(re.compile(f"trace={CHECKOUT}"))
 

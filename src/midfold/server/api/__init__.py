@@ -6,12 +6,10 @@ from functools import partial
 
 from starlette.routing import Mount, Route
 
-from midfold.server.api import imports, listing, runs, traces
+from midfold.server.api import conversations, imports, listing, memory, runs, traces
 from midfold.server.api.chat import Chat
-from midfold.server.api.conversations import SavedConversations
 from midfold.server.api.endpoint import json_route
 from midfold.server.api.findings import Findings
-from midfold.server.api.memory import Memories
 from midfold.server.api.resources import ModelOpener, Resources
 from midfold.traces.store.span_store import SpanStore
 
@@ -39,8 +37,12 @@ class Api:
             Route("/ask", chat.ask, methods=["POST"]),
             Route("/follow", chat.follow),
             Route("/stop", chat.stop, methods=["POST"]),
-            *SavedConversations(resources).routes,
-            *Memories(resources).routes,
+            json_route("GET", "/conversations", conversations.saved, resources),
+            json_route("GET", "/conversation", conversations.read, resources),
+            json_route("DELETE", "/conversation", conversations.delete, resources),
+            json_route("GET", "/fold", conversations.fold, resources),
+            json_route("GET", "/memory", memory.entries, resources),
+            json_route("DELETE", "/memory", memory.forget, resources),
         ]
         self.mount = Mount("/api", routes=routes)
 

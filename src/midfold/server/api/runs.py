@@ -79,6 +79,7 @@ def _window(run: Run) -> Json | None:
     prompts = [
         {
             "call": prompt.call,
+            "step": prompt.step,
             "place": _place(prompt.node),
             "tokens": prompt.tokens,
             "cached": prompt.cached_tokens,

@@ -20,6 +20,7 @@ export class RunPane {
   #get = latest();
   #list = h(".transcript.reading", { tabindex: 0 });
   #steps = [];
+  #calls = [];
   #rows = [];
   #chart = null;
   #span = null;
@@ -54,14 +55,20 @@ export class RunPane {
     if (isNew) this.reveal();
   }
 
-  /** A model call may give rise to many steps, of which its reply is the last. */
   reveal() {
     const isStill = this.#steps[this.#current] && this.#isHere(this.#steps[this.#current]);
-    const at = isStill ? this.#current : this.#steps.findLastIndex((step) => this.#isHere(step));
+    const at = isStill ? this.#current : this.#stepOfSpan();
     if (at < 0) return;
     const row = this.#rows[(this.#current = at)];
     const [{ top, bottom }, box] = [row, this.#list].map((each) => each.getBoundingClientRect());
     if (bottom < box.top + MIN_IN_SIGHT || top > box.bottom - MIN_IN_SIGHT) row.scrollIntoView();
+  }
+
+  /** A model call's reply is the last of its steps. If it only asked for tools, they stand for it. */
+  #stepOfSpan() {
+    const own = this.#steps.findLastIndex((step) => this.#isHere(step));
+    const call = this.#calls.find((each) => this.#isHere(each));
+    return call && call.step <= this.#steps.length ? Math.max(own, call.step - 1) : own;
   }
 
   #isHere({ place }) {
@@ -83,6 +90,7 @@ export class RunPane {
       isSame(step, at) ? this.#rows[at] : stepRow(step, () => this.#go(step.place, at)),
     );
     this.#steps = run.steps;
+    this.#calls = run.window?.prompts ?? [];
     this.#chart = run.window && windowChart(run.window, (place) => this.#go(place));
     const items = this.#rows.map((row, at) => [this.#divider(run, at), row]);
     const pages = Array.from({ length: Math.ceil(items.length / PAGE_STEPS) }, (_, page) =>
