@@ -6,7 +6,7 @@ import json
 import pytest
 
 from midfold.server.api import findings, imports, listing
-from tests.page.site import AUDIT, CHARGE, CHECKOUT, HEALTHY, LLM, MS, START, shop
+from tests.page.site import AUDIT, CHARGE, CHECKOUT, HEALTHY, MS, START, shop
 from tests.support.otlp import to_otlp
 
 
@@ -38,18 +38,6 @@ def test_a_filters_matches_are_counted_beyond_its_first_page(client, store, monk
         monkeypatch.setattr(listing, "TRACES_PAGE", size)
         page = client.get("/api/traces?since=1").json()
         assert (len(page["traces"]), page["has_more"], page["matches"]) == (size, has_more, 2)
-
-
-def test_a_call_recorded_as_plain_text_shows_the_messages_of_its_wrapper(client, store):
-    def roles(span_id):
-        record = client.get(f"/api/span?trace={CHECKOUT}&id={span_id}").json()
-        return [message["role"] for message in record["sent"]]
-
-    inner = shop()[1]._replace(span_id="inner", parent_id=LLM, input="user: Pay for my kettle")
-    store.add([inner], source="test")
-    assert roles("inner") == ["user"]
-    store.add([inner._replace(span_id="next step")], source="test")
-    assert roles("inner") == []
 
 
 def test_bad_parameters_are_named(client):

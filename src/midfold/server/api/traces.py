@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from midfold.errors import MidfoldError
-from midfold.server.api.dialogue import Said, messages_in, prompt_of
+from midfold.server.api.dialogue import messages_in, prompt_of
 from midfold.server.api.endpoint import Json, required
 from midfold.traces.analysis.lookup import Target, load_tree, resolve
 from midfold.traces.analysis.loops import role_of
@@ -73,18 +73,7 @@ def span(store: SpanStore, request: Request) -> Json:
     others = {each.service for each in records} - {span.service, None}
     logs = store.logs(trace_id=trace_id, span_id=span_id, limit=MAX_LOGS + 1)
     own = [log for log in logs if log.service not in others and not any(messages_of(log))]
-    sent = prompt_of(span) or _wrappers_prompt(store, span)
-    return {**_record(span), "sent": sent, "logs": logs_json(own)}
-
-
-def _wrappers_prompt(store: SpanStore, call: Span) -> list[Said]:
-    """An SDK may record as plain text the messages that the framework around it kept whole."""
-    if call.kind != "llm" or not call.parent_id:
-        return []
-    wrappers = store.find(Selection([call.trace_id], [call.parent_id], kind="llm"))
-    calls = store.outlines(Selection([call.trace_id], kind="llm")) if wrappers else ()
-    is_only_call = sum(each.parent_id == call.parent_id for each in calls) == 1
-    return prompt_of(wrappers[0]) if is_only_call else []
+    return {**_record(span), "logs": logs_json(own)}
 
 
 def locate(store: SpanStore, request: Request) -> Json:
@@ -136,6 +125,7 @@ def _record(span: Span) -> Json:
         **span._asdict(),
         "input": span.input and readable(span.input),
         "output": span.output and readable(span.output),
+        "sent": prompt_of(span),
         "received": messages_in(span.output),
         "attributes": _pairs(orjson.loads(span.attributes)),
         "resource": _pairs(orjson.loads(span.resource)),

@@ -51,7 +51,7 @@ export function message({ role, parts }, label) {
   return h(
     `.message.from-${style}`,
     h(".role", role, label && h("span.mono", label)),
-    h(".said", parts.length ? parts.map((each) => part(each, lines)) : h("span.faint", "(empty)")),
+    h(".said", parts.length ? parts.map((each) => part(each, lines)) : h("span.faint", "(no text)")),
   );
 }
 
