@@ -89,7 +89,8 @@ def _scan(survey: Survey) -> Json:
         }
 
     diagnosis = survey.diagnosis
-    changes = _changes(diagnosis and _compared(diagnosis, "since then"), diagnosis, survey.edges)
+    compared = _compared(diagnosis, "since then") if diagnosis else None
+    changes = _changes(compared, diagnosis, survey.edges)
     findings = [each for each in survey.findings if each.kind != "slowdown"]  # It is a suspect.
     return {
         "findings": list(map(row, findings[:MAX_FINDINGS])),

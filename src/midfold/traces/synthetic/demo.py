@@ -70,4 +70,5 @@ def demo_records() -> Iterator[Span | LogRecord]:
     for position in range(TRACES):
         usual = ShopRequest if position < RELEASED_AT else AfterRelease
         trace = trace_at(SEED, position, WASTEFUL.get(position, usual))
-        yield from (*trace.spans, *trace.logs)
+        yield from trace.spans
+        yield from trace.logs
