@@ -25,16 +25,20 @@ def prompt_tokens(messages: list[ModelMessage], parameters: ModelRequestParamete
     return sum(map(estimate, texts))
 
 
-def check_prompt_was_read(response: ModelResponse, sent: int) -> None:
-    """Raises the overflow that the server should have, so that the engine fits the request again.
+class TruncationCheck:
+    """Such a server's window is a power of two. It fills that exactly, or drops whole messages."""
 
-    Such a server's window is a power of two. It fills that exactly, or drops whole messages.
-    """
-    read = response.usage.input_tokens
-    window = max(MIN_SERVER_WINDOW, 1 << (read - 1).bit_length())
-    is_short = window - read <= KEPT_FREE or sent > read * MAX_OVERESTIMATE
-    if read >= MIN_REPORTED and sent > window and is_short:
-        raise ModelHTTPError(400, response.model_name or "", overflow_body(window, sent))
+    def __init__(self) -> None:
+        self._longest_read = 0
+
+    def __call__(self, response: ModelResponse, sent: int) -> None:
+        """Raises the overflow that the server should have, so that the request is fitted again."""
+        read = response.usage.input_tokens
+        self._longest_read = max(self._longest_read, read)
+        window = max(MIN_SERVER_WINDOW, 1 << (read - 1).bit_length())
+        is_full = window - read <= KEPT_FREE and self._longest_read <= window
+        if read >= MIN_REPORTED and sent > window and (is_full or sent > read * MAX_OVERESTIMATE):
+            raise ModelHTTPError(400, response.model_name or "", overflow_body(window, sent))
 
 
 def overflow_body(window: int, tokens: int | None) -> dict[str, str]:

@@ -16,7 +16,7 @@ from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
-from midfold.models.truncation import check_prompt_was_read, prompt_tokens
+from midfold.models.truncation import TruncationCheck, prompt_tokens
 from midfold.notices import Retrying, Waiting, notify
 
 T = TypeVar("T")
@@ -60,6 +60,7 @@ class WatchedModel(WrapperModel):
     def __init__(self, wrapped: Model, patience: Patience, may_truncate: bool) -> None:
         super().__init__(wrapped)
         self._patience, self._may_truncate = patience, may_truncate
+        self._check_was_read = TruncationCheck()
 
     async def request(
         self,
@@ -70,7 +71,7 @@ class WatchedModel(WrapperModel):
         sent, limit = self._measure(messages, model_settings, model_request_parameters)
         send = partial(self.wrapped.request, messages, model_settings, model_request_parameters)
         response = await self._retried(send, limit)
-        check_prompt_was_read(response, sent)
+        self._check_was_read(response, sent)
         return response
 
     @asynccontextmanager
@@ -119,7 +120,7 @@ class WatchedModel(WrapperModel):
         if not stream.cancelled and not _has_ended(stream):
             raise BrokenStream(self.model_name, "closed the stream before the end of its reply")
         try:
-            check_prompt_was_read(stream.get(), sent)
+            self._check_was_read(stream.get(), sent)
         except ModelHTTPError as error:
             raise BrokenStream(self.model_name, "read only a part of the prompt") from error
 
