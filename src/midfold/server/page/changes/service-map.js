@@ -5,13 +5,15 @@ import { counted, duration, number } from "../format.js";
 
 const MAX_EDGES = 150; // Those that changed or fail come first.
 const FEW_SERVICES = 8;
-const [NODE_HEIGHT, ROW, GAP, MARGIN] = [22, 30, 44, 12];
+const [NODE_HEIGHT, ROW, GAP, BEND, MARGIN] = [22, 30, 44, 30, 12];
 const [CHARACTER_WIDTH, MAX_CHARACTERS] = [6.4, 30];
 
 export function serviceMap(all, suspects, onChoose) {
   const edges = all.slice(0, MAX_EDGES);
-  const { nodes, width, height, pattern } = layOut(edges);
-  const paths = edges.map((edge) => edgePath(edge, nodes.get(edge.caller), nodes.get(edge.callee)));
+  const { nodes, columns, width, height, pattern } = layOut(edges);
+  const paths = edges.map((edge) =>
+    edgePath(edge, route(nodes.get(edge.caller), nodes.get(edge.callee), columns)),
+  );
 
   function light(name) {
     drawing.classList.toggle("lit", name !== null);
@@ -59,7 +61,7 @@ export function serviceMap(all, suspects, onChoose) {
       pattern && h("span", `All are named ${pattern}`),
       edges.some((edge) => edge.has_changed) && key(".changed", "changed"),
       edges.some((edge) => edge.traffic?.errors) && key(".failing", "has failures"),
-      edges.some((edge) => !edge.traffic) && key(".gone", "only before"),
+      edges.some((edge) => !edge.traffic) && key(".gone", "only in the baseline"),
       all.length > MAX_EDGES && h("span", `${MAX_EDGES} of ${number(all.length)} links are drawn`),
     ),
   );
@@ -98,7 +100,7 @@ function layOut(edges) {
     x += width + GAP;
   }
   const pattern = (prefix || suffix) && `${prefix}…${suffix}`;
-  return { nodes, width: x - GAP + MARGIN, height, pattern };
+  return { nodes, columns, width: x - GAP + MARGIN, height, pattern };
 }
 
 /** In a large map, a first or last word that every name has only takes room. */
@@ -107,11 +109,25 @@ function sharedEnd(names, end) {
   return names.length > FEW_SERVICES && ends.size === 1 ? [...ends][0] : "";
 }
 
-function edgePath({ caller, callee, traffic, baseline, has_changed }, from, to) {
-  const [start, bend] = [from.x + from.width, GAP * 0.7];
-  const d = `M${start} ${from.y}C${start + bend} ${from.y} ${to.x - bend} ${to.y} ${to.x} ${to.y}`;
+/** It passes between the services on its way. Behind one, it would look like that one's call. */
+function route(from, to, columns) {
+  let [x, y] = [from.x + from.width, from.y];
+  let d = `M${x} ${y}`;
+  const curveTo = (endX, endY) => `C${x + BEND} ${y} ${endX - BEND} ${endY} ${endX} ${endY}`;
+  for (const column of columns.slice(from.column + 1, to.column)) {
+    const wanted = y + (to.y - y) / (to.column - column[0].column + 1);
+    const blocking = column.find((node) => Math.abs(node.y - wanted) < ROW / 2);
+    const lane = blocking ? blocking.y + (wanted < blocking.y ? -ROW : ROW) / 2 : wanted;
+    const { x: left, width } = column[0];
+    d += `${curveTo(left, lane)}H${left + width}`;
+    [x, y] = [left + width, lane];
+  }
+  return d + curveTo(to.x, to.y);
+}
+
+function edgePath({ caller, callee, traffic, baseline, has_changed }, d) {
   const styles = [has_changed && ".changed", traffic?.errors && ".failing", !traffic && ".gone"];
-  const before = baseline ? `\nBefore: ${figures(baseline)}` : "";
+  const before = baseline ? `\nBaseline: ${figures(baseline)}` : "";
   return svg(
     `path.edge${styles.filter(Boolean).join("")}`,
     { d },
