@@ -34,7 +34,7 @@ from midfold.traces.analysis.changes.sentences import title
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
 
-MODES = ("baseline", "spans alone", "one store")
+MODES = ("baseline", "spans alone", "one store", "over by then")
 LATENCY_FAULTS = ("cpu_consumed", "cpu_contention", "network_delay")
 QUESTION = "Which service is the root cause of this incident?"
 SHUFFLES = 5
@@ -48,14 +48,14 @@ def read_cases(data):
     return [case | {"set": "held" if at < held else "tuned"} for at, case in enumerate(cases)]
 
 
-def follow(healthy, incident, folder):
-    """Write the incident as if it began when the healthy capture's last trace had started."""
+def follow(first, second, folder):
+    """Write the second capture as if it began when the first one's last trace had started."""
     folder.mkdir()
     [(shift,)] = duckdb.sql(
-        f"SELECT (SELECT max(start_time) FROM '{healthy}/spans.parquet') + 1 - min(start_time) "
-        f"FROM '{incident}/spans.parquet'"
+        f"SELECT (SELECT max(start_time) FROM '{first}/spans.parquet') + 1 - min(start_time) "
+        f"FROM '{second}/spans.parquet'"
     ).fetchall()
-    for file in incident.glob("*.parquet"):
+    for file in second.glob("*.parquet"):
         moved = ", ".join(f"{column} + {shift} AS {column}" for column in TIMES[file.stem])
         duckdb.sql(f"COPY (SELECT * REPLACE ({moved}) FROM '{file}') TO '{folder / file.name}'")
     return folder
@@ -84,7 +84,10 @@ def suspects_by_mode(data, case, folder):
         if (incident / "logs.parquet").exists():
             import_paths(store, [healthy / "logs.parquet", incident / "logs.parquet"])
             found["baseline"] = named(diagnose(after, before))
-        return found | {"one store": named(diagnose(store))}
+        found["one store"] = named(diagnose(store))
+    with open_spans(work / "reversed") as store:
+        import_paths(store, [incident, follow(incident, healthy, work / "healthy")])
+        return found | {"over by then": named(diagnose(store))}
 
 
 def measure_incidents(data, cases, folder, is_listed):

@@ -166,6 +166,29 @@ def test_with_no_baseline_the_moment_is_found_and_the_slowdown_is_a_finding(hold
     assert [(finding.kind, finding.count) for finding in survey.findings] == [("slowdown", sick)]
 
 
+@pytest.mark.parametrize(("early", "sick", "late"), [(30, 30, 30), (200, 20, 200), (0, 30, 60)])
+def test_an_incident_that_is_over_is_found_with_its_end(holding, early, sick, late):
+    slow = requests("b", early, sick, work={"db": 800})
+    survey = Survey(holding(requests("a", 0, early) + slow + requests("c", early + sick, late)))
+    moments = survey.diagnosis.onset_ns, survey.diagnosis.recovery_ns
+    seconds = [ns and (ns - START_NS) / (1000 * MS) for ns in moments]
+    assert seconds == pytest.approx([early or None, early + sick], abs=2)
+    [finding] = survey.findings
+    assert (finding.kind, finding.count) == ("slowdown", pytest.approx(sick, abs=2))
+    assert finding.title.startswith("db: ")
+    assert "recovered at" in finding.detail
+
+
+def test_an_incident_that_only_eases_is_not_over(holding):
+    worst, eased = requests("b", 30, work={"db": 3000}), requests("c", 60, work={"db": 300})
+    diagnosis = diagnose(holding(requests("a"), worst, eased))
+    assert (diagnosis.culprit, diagnosis.recovery_ns) == ("db", None)
+
+
+def test_a_mild_warm_up_is_no_incident(holding):
+    assert diagnose(holding(requests("a", work={"db": 12}), requests("b", 30, 100))) is None
+
+
 def test_steady_traces_have_no_moment(holding):
     assert diagnose(holding(requests("a", count=200))) is None
 

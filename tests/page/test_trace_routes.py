@@ -89,9 +89,14 @@ def test_a_finding_and_a_citation_name_one_of_the_spans_that_share_an_id(client,
         assert service(client.get(f"/api/resolve?id={CHARGE}&about=in {name}").json()) == name
 
 
-def test_a_range_with_nothing_before_it_or_in_it_is_not_compared(client, store):
+def test_a_range_with_nothing_outside_it_or_in_it_is_not_compared(client, store):
     for since, reason in ((START // MS, "nothing to compare"), (10**14, "No trace starts")):
         assert reason in client.get(f"/api/changes?since={since}").json()["summary"]
+
+
+def test_a_range_at_the_start_is_compared_with_what_follows(client, store):
+    found = client.get(f"/api/changes?since={START // MS}&until={START // MS + 1}").json()
+    assert found["summary"].startswith("1 trace in this range compared with the 1 after.")
 
 
 def test_an_upload_reports_what_it_stored_and_skipped(client, empty_store):

@@ -137,7 +137,8 @@ def _changes(diagnosis: Diagnosis | None) -> dict[str, Any]:
         for suspect in diagnosis.suspects
     ]
     sides = {"before": asdict(diagnosis.before), "after": asdict(diagnosis.after)}
-    return {"suspects": suspects, "compared": {"onset_ns": diagnosis.onset_ns, **sides}}
+    moments = {"onset_ns": diagnosis.onset_ns, "recovery_ns": diagnosis.recovery_ns}
+    return {"suspects": suspects, "compared": moments | sides}
 
 
 def _flat(row: Any) -> dict[str, Any]:

@@ -15,6 +15,11 @@ DROP = """([name, text]) => {
   dataTransfer.items.add(new File([text], name));
   document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
+HIDDEN_EDGES = """() => [...document.querySelectorAll(".edge")].filter((edge) => {
+  const middle = edge.getPointAtLength(edge.getTotalLength() / 2);
+  const { x, y } = middle.matrixTransform(edge.getScreenCTM());
+  return document.elementFromPoint(x, y).closest(".service");
+}).map((edge) => edge.textContent)"""
 
 
 @pytest.fixture
@@ -56,7 +61,7 @@ def test_a_dragged_range_filters_the_list_and_its_suspect_leads_to_spans_and_log
     slow = requests("new", 70, link={"db": 300})
     own_store.add([*requests("old"), *slow, *lines(slow, "db", "WARN", "disk busy")], source="t")
     page.goto(own_url)
-    expect(page.locator(".timeline .onset")).to_be_visible()
+    expect(page.locator(".timeline .onset:visible")).to_be_visible()
     box = page.locator(".timeline .chart").bounding_box()
     page.mouse.move(box["x"] + box["width"] * 0.6, box["y"] + 20)
     page.mouse.down()
@@ -75,6 +80,18 @@ def test_a_dragged_range_filters_the_list_and_its_suspect_leads_to_spans_and_log
     expect(page.locator(".log-lines li")).to_have_count(30)
     page.locator(".log-lines a").first.click()
     expect(page.locator(".span-detail .log-lines li")).to_have_text([re.compile("WARNdisk busy")])
+
+
+def test_no_call_on_the_map_runs_behind_a_service(page, own_store, own_url):
+    chain = [
+        span(own, parent, service=own)
+        for parent, own in ((None, "web"), ("web", "cart"), ("cart", "db"))
+    ]
+    own_store.add([*chain, span("direct", "web", service="db")], source="t")
+    page.goto(own_url)
+    page.get_by_text("Service map").click()
+    expect(page.locator(".edge")).to_have_count(3)
+    assert page.evaluate(HIDDEN_EDGES) == []
 
 
 def test_the_list_grows_without_repeats_and_back_leads_to_the_same_place(page, store):

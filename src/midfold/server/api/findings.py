@@ -42,17 +42,20 @@ class Findings:
         return {**scan, "findings": rows, "changes": self._with_logs(scan["changes"])}
 
     def changes(self, request: Request) -> Json:
-        """A range of time against all that came before it."""
-        since_ns = time_ns(request, "since")
+        """A range of time against all that came before it, or else after it."""
+        since_ns, until_ns = time_ns(request, "since"), time_ns(request, "until")
         chosen = self._in_range(request)
         if not chosen.totals().traces:
             return _changes("No trace starts in this range.", None, [])
-        if not (earlier := between(self._store, MILLISECOND_NS, since_ns or 0)):
-            reason = "No trace comes before this range, so there is nothing to compare it with."
+        others, side = between(self._store, MILLISECOND_NS, since_ns or 0), "before"
+        if until_ns and not others:
+            others, side = between(self._store, until_ns, None), "after"
+        if not others:
+            reason = "No trace starts outside this range, so there is nothing to compare it with."
             return _changes(reason, None, service_map(chosen))
-        diagnosis = diagnose(chosen, self._store.within(earlier))
+        diagnosis = diagnose(chosen, self._store.within(others))
         assert diagnosis
-        compared = _compared(diagnosis, "in this range")
+        compared = _range_compared(diagnosis, side)
         return self._with_logs(_changes(compared, diagnosis, diagnosis.edges))
 
     def logs(self, request: Request) -> Json:
@@ -89,7 +92,7 @@ def _scan(survey: Survey) -> Json:
         }
 
     diagnosis = survey.diagnosis
-    compared = _compared(diagnosis, "since then") if diagnosis else None
+    compared = sentences.sides(diagnosis) if diagnosis else None
     changes = _changes(compared, diagnosis, survey.edges)
     findings = [each for each in survey.findings if each.kind != "slowdown"]  # It is a suspect.
     return {
@@ -100,22 +103,22 @@ def _scan(survey: Survey) -> Json:
     }
 
 
-def _compared(diagnosis: Diagnosis, when: str) -> str:
-    """With no time in it, since the page gives times in the reader's zone."""
-    after, before = diagnosis.after.totals.traces, diagnosis.before.totals.traces
+def _range_compared(diagnosis: Diagnosis, side: str) -> str:
+    these, those = diagnosis.after.totals.traces, diagnosis.before.totals.traces
     caveat = "" if diagnosis.is_whole else " Older traces were left out."
-    return f"{counted(after, 'trace')} {when} compared with the {before:,} before.{caveat}"
+    return f"{counted(these, 'trace')} in this range compared with the {those:,} {side}.{caveat}"
 
 
 def _changes(compared: str | None, diagnosis: Diagnosis | None, edges: list[Edge]) -> Json:
     if diagnosis is None:
-        return {"summary": compared, "suspects": [], "edges": edges, "onset": None}
+        return {"summary": compared, "suspects": [], "edges": edges}
     verdict = None if diagnosis.suspects else "Nothing differs beyond noise."
     return {
         "summary": " ".join(filter(None, (compared, sentences.per_run(diagnosis), verdict))),
         "suspects": list(map(_suspect, diagnosis.suspects)),
         "edges": edges,
         "onset": diagnosis.onset_ns and diagnosis.onset_ns // MILLISECOND_NS,
+        "recovery": diagnosis.recovery_ns and diagnosis.recovery_ns // MILLISECOND_NS,
     }
 
 

@@ -1,6 +1,7 @@
 """Sustained slowdowns as findings: one for each suspect whose time rose."""
 
 from collections.abc import Iterator
+from math import inf
 
 from midfold.traces.analysis.changes import sentences
 from midfold.traces.analysis.changes.diagnosis import Diagnosis
@@ -16,8 +17,9 @@ LEADING_CHANGES = 3  # A delay that ranks below these is a side effect, as of ha
 def slowdowns(diagnosis: Diagnosis | None, forest: list[Tree]) -> Iterator[Incident]:
     if diagnosis is None or not diagnosis.suspects:
         return
-    since_ns = diagnosis.onset_ns or 0
-    nodes = [node for tree in forest if tree.nodes[0].start_ns >= since_ns for node in tree.nodes]
+    since_ns, until_ns = diagnosis.onset_ns or 0, diagnosis.recovery_ns or inf
+    trees = (tree for tree in forest if since_ns <= tree.nodes[0].start_ns < until_ns)
+    nodes = [node for tree in trees for node in tree.nodes]
     by_id = {node.span.span_id: node for node in nodes}
     for suspect in diagnosis.suspects:
         delays = [change for change in suspect.changes if change.kind in ("self_time", "gap")]

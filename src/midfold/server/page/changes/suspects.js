@@ -7,10 +7,12 @@ import { capitalised, counted, moment } from "../format.js";
 import { showLogs } from "../logs.js";
 import { serviceMap } from "./service-map.js";
 
-/** `range` is the time that was compared with the time before it. */
-export function changes({ summary, suspects, edges, has_logs, onset }, range, chat) {
+/** `range` is the time that was compared with another: `since`, `until` or both. */
+export function changes({ summary, suspects, edges, has_logs, onset, recovery }, range, chat) {
   const rows = suspects.map((each, rank) => suspectRow(each, rank, range, has_logs, chat));
-  const when = onset && `Behaviour changed at ${moment(onset, { seconds: true })}: `;
+  const at = (verb, time) => time && `${verb} at ${moment(time, { seconds: true })}`;
+  const moments = [at("changed", onset), at("recovered", recovery)].filter(Boolean).join(" and ");
+  const when = moments && `Behaviour ${moments}: `;
   return [
     summary && h(".subheading", h("h2", "What changed"), h("span.faint", when, summary)),
     h("ol.card.rows", { "aria-label": "Suspects" }, rows),
@@ -41,8 +43,10 @@ function filterBy(service) {
 }
 
 function suspectRow({ service, changes: evidence }, rank, range, hasLogs, chat) {
-  const since = new Date(Number(range.since)).toISOString();
-  const ask = () => chat.suggest(`What changed in ${service} since ${since}, and why?`);
+  const when = Object.entries(range)
+    .filter(([, time]) => time)
+    .map(([bound, time]) => `${bound} ${new Date(Number(time)).toISOString()}`);
+  const ask = () => chat.suggest(`What changed in ${service} ${when.join(" ")}, and why?`);
   const logs = (query, style, label) =>
     button(style, () => showLogs({ ...range, ...query }), label);
   const line = ({ text, span, service: owner, pattern }) =>

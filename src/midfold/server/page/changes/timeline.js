@@ -17,11 +17,11 @@ export class Timeline {
   #readout = h("span.faint.clipped");
   #actions = h("span.pushed.actions");
   #band = h("i.band");
-  #onset = h("i.onset", { title: "Behaviour changed here", hidden: true });
+  #marks = [0, 1].map(() => h("i.onset", { title: "Behaviour changed here", hidden: true }));
   #extent = null;
   #data = null;
   #parts = {};
-  #onsetTime = null;
+  #moments = []; // an onset, a recovery, or both
   #anchor = null; // the slot at which a drag began
   #head = 0; // the slot under the pointer, or the keyboard's
 
@@ -40,8 +40,8 @@ export class Timeline {
     if (this.#data) this.#showRange();
   }
 
-  set onset(time) {
-    this.#onsetTime = time;
+  set moments(times) {
+    this.#moments = times;
     if (this.#data) this.#showRange();
   }
 
@@ -70,7 +70,7 @@ export class Timeline {
       },
       lanes.map((each) => each.plot),
       this.#band,
-      this.#onset,
+      this.#marks,
     );
     const isOneDay = new Date(start).toDateString() === new Date(start + steps * step).toDateString();
     const detail = { day: !isOneDay, time: step < DAY, seconds: step < MINUTE };
@@ -127,8 +127,10 @@ export class Timeline {
     this.#anchor = null;
     this.#band.hidden = true;
     if (since) this.#cover(Number(since), end);
-    this.#onset.hidden = !this.#onsetTime || Boolean(since);
-    this.#onset.style.left = percent(this.#onsetTime - start, steps * step);
+    this.#marks.forEach((mark, at) => {
+      mark.hidden = !this.#moments[at] || Boolean(since);
+      mark.style.left = percent(this.#moments[at] - start, steps * step);
+    });
     fill(this.#readout, since ? period(Number(since), end) : HINT);
     fill(
       this.#actions,

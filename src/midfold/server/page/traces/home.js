@@ -69,8 +69,9 @@ export function homeView(initial, chat) {
 
   async function scan() {
     const found = await getAnalysis("findings");
-    const since = (timeline.onset = found.changes.onset);
-    return [changes(found.changes, { since }, chat), findings(found, chat)];
+    const { onset: since, recovery: until } = found.changes;
+    timeline.moments = [since, until].filter(Boolean);
+    return [changes(found.changes, { since, until }, chat), findings(found, chat)];
   }
 
   function leave() {

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from midfold.traces.analysis.changes.choice import between, newest
 from midfold.traces.analysis.changes.observations import Measure
-from midfold.traces.analysis.changes.onset import onset
+from midfold.traces.analysis.changes.onset import Moments
 from midfold.traces.analysis.changes.profile import Profile, profile_of
 from midfold.traces.analysis.changes.service_map import Edge, edges_of
 from midfold.traces.analysis.changes.suspects import Suspect, suspects
@@ -12,6 +12,8 @@ from midfold.traces.store.base import Totals
 from midfold.traces.store.span_store import SpanStore
 
 MAX_SPANS = 1_000_000  # a side: the newest traces up to this many
+# Systems warm up, so a trouble at the start needs this score, and this many times a later one's.
+RECOVERY_HANDICAP = 2
 
 
 @dataclass(frozen=True)
@@ -25,31 +27,71 @@ class Side:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    before: Side
+    before: Side  # the baseline, which may be later in time
     after: Side
-    onset_ns: int | None  # None if a baseline was given
     suspects: list[Suspect]
     edges: list[Edge]
+    # With no baseline given, the trouble lasted from one moment to the other. Either may lie
+    # outside the traces.
+    onset_ns: int | None = None
+    recovery_ns: int | None = None
     is_whole: bool = True  # False if a side had more than MAX_SPANS spans
+
+    @property
+    def culprit(self) -> str | None:
+        return self.suspects[0].service if self.suspects else None
 
 
 def diagnose(store: SpanStore, baseline: SpanStore | None = None) -> Diagnosis | None:
     """None if there is no baseline, and no moment at which behaviour changed."""
-    asked, onset_ns = (store, baseline), None
+    asked = store, baseline
     store, baseline = newest(store, MAX_SPANS), baseline and newest(baseline, MAX_SPANS)
-    is_whole = (store, baseline) == asked
-    if baseline is None:
-        if (onset_ns := onset(store)) is None:
-            return None
-        baseline = store.within(between(store, None, onset_ns))
-        store = store.within(between(store, onset_ns, None))
+    found = _compare(store, baseline) if baseline else _with_own_past(store)
+    return found and replace(found, is_whole=(store, baseline) == asked)
+
+
+def _with_own_past(store: SpanStore) -> Diagnosis | None:
+    moments = Moments(store)
+    begun, ended = _begun(store, moments), _ended(store, moments)
+    least = RECOVERY_HANDICAP * max(1, begun.suspects[0].score if begun else 0)
+    return ended if ended and ended.suspects[0].score > least else begun
+
+
+def _begun(store: SpanStore, moments: Moments) -> Diagnosis | None:
+    """A trouble that began among the traces. It has ended only if what follows clears it."""
+    if (onset_ns := moments.onset()) is None:
+        return None
+    earlier = _during(store, None, onset_ns)
+    lasting = replace(_compare(_during(store, onset_ns, None), earlier), onset_ns=onset_ns)
+    if not lasting.suspects:
+        return None
+    if recovery_ns := moments.recovery_after(onset_ns):
+        later = _compare(_during(store, recovery_ns, None), earlier)
+        if all(suspect.service != lasting.culprit for suspect in later.suspects):
+            passing = _compare(_during(store, onset_ns, recovery_ns), earlier)
+            if passing.culprit == lasting.culprit:
+                return replace(passing, onset_ns=onset_ns, recovery_ns=recovery_ns)
+    return lasting
+
+
+def _ended(store: SpanStore, moments: Moments) -> Diagnosis | None:
+    """A trouble that was there from the start."""
+    if (recovery_ns := moments.recovery()) is None:
+        return None
+    found = _compare(_during(store, None, recovery_ns), _during(store, recovery_ns, None))
+    is_harm = found.suspects and found.suspects[0].changes[0].is_harm
+    return replace(found, recovery_ns=recovery_ns) if is_harm else None
+
+
+def _during(store: SpanStore, since_ns: int | None, until_ns: int | None) -> SpanStore:
+    return store.within(between(store, since_ns, until_ns))
+
+
+def _compare(store: SpanStore, baseline: SpanStore) -> Diagnosis:
     before, after = profile_of(baseline), profile_of(store)
     found = [_with_line(suspect, store) for suspect in suspects(before, after)]
-    if onset_ns is not None and not found:
-        return None
     edges = edges_of(after, before, [change for each in found for change in each.changes])
-    sides = _side(baseline, before), _side(store, after)
-    return Diagnosis(*sides, onset_ns, found, edges, is_whole)
+    return Diagnosis(_side(baseline, before), _side(store, after), found, edges)
 
 
 def _with_line(suspect: Suspect, store: SpanStore) -> Suspect:

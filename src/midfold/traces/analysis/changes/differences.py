@@ -58,6 +58,10 @@ class Change:
     span_id: str  # an example, from after
     line: str = ""  # an example of a log pattern
 
+    @property
+    def is_harm(self) -> bool:
+        return self.kind in ("self_time", "gap", "errors")
+
 
 def differences(before: Profile, after: Profile) -> Iterator[Change]:
     """Only changes for the worse, or in what is done. What got quicker is no suspect."""

@@ -1,10 +1,12 @@
-"""Finds the moment at which behaviour changed: the cut through time that differs the most."""
+"""Finds the moments at which behaviour changed: the cuts through time that differ the most."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from midfold.traces.analysis.changes.choice import HAS_CLOCK, between
-from midfold.traces.analysis.changes.differences import differences
+from midfold.traces.analysis.changes.differences import Change, differences
 from midfold.traces.analysis.changes.observations import KEY, LEVEL, OBSERVATIONS, key_of
 from midfold.traces.analysis.changes.profile import Profile, Sample
 from midfold.traces.span import has_clock
@@ -39,45 +41,75 @@ GROUP BY opened, size, {KEY}
 ORDER BY sum(count(*)) OVER (PARTITION BY {KEY}) DESC, {KEY}, opened LIMIT {MAX_ROWS}"""
 
 
-def onset(store: SpanStore) -> int | None:
-    """When the first trace after the change started. None if nothing changed beyond noise."""
+@dataclass(frozen=True)
+class _Slice:
+    start_ns: int
+    traces: int
+    profile: Profile
+
+
+class Moments:
+    """A moment is the start of the first trace after a change. Noise makes none."""
+
+    def __init__(self, store: SpanStore) -> None:
+        self._store, self._slices = store, _slices(store)
+
+    def onset(self) -> int | None:
+        return self._moment(self._slices, differences)
+
+    def recovery_after(self, onset_ns: int) -> int | None:
+        at = sum(each.start_ns <= onset_ns for each in self._slices) - 1
+        since = [replace(self._slices[at], start_ns=onset_ns), *self._slices[at + 1 :]]
+        return self._moment(since, lambda sick, well: differences(well, sick))
+
+    def recovery(self) -> int | None:
+        """From a trouble that was there at the start. Only harm tells which side is healthy."""
+        return self._moment(
+            self._slices, lambda sick, well: (c for c in differences(well, sick) if c.is_harm)
+        )
+
+    def _moment(
+        self, slices: list[_Slice], compare: Callable[[Profile, Profile], Iterable[Change]]
+    ) -> int | None:
+        starts, sizes = [each.start_ns for each in slices], [each.traces for each in slices]
+        earlier = list(accumulate((each.profile for each in slices), _merged))
+        later = list(accumulate((each.profile for each in reversed(slices)), _merged))[::-1]
+        evidence = {
+            cut: _evidence(list(compare(earlier[cut - 1], later[cut])))
+            for cut in range(1, len(slices))
+            if min(sum(sizes[:cut]), sum(sizes[cut:])) >= MIN_TRACES
+        }
+        if not any(evidence.values()):
+            return None
+        cut = max(evidence, key=evidence.__getitem__)
+        # Look closer, within as few slices as give both sides enough traces.
+        first = max(at for at in range(cut) if sum(sizes[at:cut]) >= MIN_TRACES)
+        last = min(at for at in range(cut, len(slices)) if sum(sizes[cut : at + 1]) >= MIN_TRACES)
+        near = sum(sizes[first : last + 1])
+        if not 4 * MIN_TRACES <= near <= sum(each.traces for each in self._slices) / 2:
+            return starts[cut]
+        until_ns = starts[last + 1] if last + 1 < len(slices) else None
+        closer = Moments(self._store.within(between(self._store, starts[first], until_ns)))
+        return closer._moment(closer._slices, compare) or starts[cut]
+
+
+def _slices(store: SpanStore) -> list[_Slice]:
     totals = store.totals()
     if totals.traces < 2 * MIN_TRACES or not has_clock(totals.last_ns or 0):
-        return None
-    starts, sizes, profiles = _slices(store)
-    earlier = list(accumulate(profiles, _merged))
-    later = list(accumulate(reversed(profiles), _merged))[::-1]
-    evidence = {
-        cut: _evidence(earlier[cut - 1], later[cut])
-        for cut in range(1, len(starts))
-        if min(sum(sizes[:cut]), sum(sizes[cut:])) >= MIN_TRACES
-    }
-    if not any(evidence.values()):
-        return None
-    cut = max(evidence, key=evidence.__getitem__)
-    near = sizes[cut - 1] + sizes[cut]
-    if 4 * MIN_TRACES <= near <= sum(sizes) / 2:  # Look closer, within the slices on both sides.
-        until_ns = starts[cut + 1] if cut + 1 < len(starts) else None
-        return onset(store.within(between(store, starts[cut - 1], until_ns))) or starts[cut]
-    return starts[cut]
-
-
-def _slices(store: SpanStore) -> tuple[list[int], list[int], list[Profile]]:
-    slices: dict[tuple[int, int], Profile] = defaultdict(dict)
+        return []
+    profiles: dict[tuple[int, int], Profile] = defaultdict(dict)
     for opened, size, *key, count, traces, mean, level, variance in store.query(_SQL).rows:
         sample = Sample(count, traces, mean, level=level, variance=variance)
-        slices[opened, size][key_of(*key)] = sample
-    order = sorted(slices)
-    return [start for start, _ in order], [size for _, size in order], [slices[s] for s in order]
+        profiles[opened, size][key_of(*key)] = sample
+    return [_Slice(*place, profiles[place]) for place in sorted(profiles)]
 
 
 def _merged(first: Profile, second: Profile) -> Profile:
     return first | {key: first[key] + new if key in first else new for key, new in second.items()}
 
 
-def _evidence(before: Profile, after: Profile) -> float:
+def _evidence(changes: list[Change]) -> float:
     """One change must stand out by itself. All the others help to place it."""
-    changes = list(differences(before, after))
     is_clear = any(
         change.deviations >= EXTRA_DEVIATIONS and change.after.traces > 1 for change in changes
     )

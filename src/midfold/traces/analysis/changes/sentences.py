@@ -89,17 +89,29 @@ def _figure(change: Change, figure: Figure) -> str:
 
 def compared(diagnosis: Diagnosis) -> str:
     """What was compared with what."""
-    after = counted(diagnosis.after.totals.traces, "trace")
-    before = f"{diagnosis.before.totals.traces:,}"
+    moments = (("changed", diagnosis.onset_ns), ("recovered", diagnosis.recovery_ns))
+    when = " and ".join(f"{verb} at {moment(ns)}" for verb, ns in moments if ns)
+    return f"Behaviour {when}: {sides(diagnosis)}" if when else sides(diagnosis)
+
+
+def sides(diagnosis: Diagnosis) -> str:
+    """With no time in it, for a reader who is given times in another zone."""
+    these = counted(diagnosis.after.totals.traces, "trace")
+    those = f"{diagnosis.before.totals.traces:,}"
     caveat = "" if diagnosis.is_whole else " Older traces were left out."
-    if diagnosis.onset_ns is None:
-        return f"{after} compared with a baseline of {before}.{caveat}"
-    since = f"{after} since then compared with the {before} before"
-    return f"Behaviour changed at {moment(diagnosis.onset_ns)}: {since}.{caveat}"
+    if diagnosis.onset_ns:
+        span = "in between" if diagnosis.recovery_ns else "since then"
+        return f"{these} {span} compared with the {those} before.{caveat}"
+    if diagnosis.recovery_ns:
+        return f"{these} until then compared with the {those} after.{caveat}"
+    return f"{these} compared with a baseline of {those}.{caveat}"
 
 
 def per_run(diagnosis: Diagnosis) -> str | None:
-    """An agent's use on both sides, whether or not it differs."""
+    """An agent's use on both sides. At a moment that something else made, it would mislead."""
+    kinds = {change.kind for suspect in diagnosis.suspects for change in suspect.changes}
+    if (diagnosis.onset_ns or diagnosis.recovery_ns) and not kinds & {"tokens", "cost", "steps"}:
+        return None
 
     def use(side: Side) -> str:
         parts = (
