@@ -34,7 +34,7 @@ from midfold.traces.analysis.changes.sentences import title
 from midfold.traces.importing import import_paths
 from midfold.traces.store import open_spans
 
-MODES = ("baseline", "spans alone", "one store", "over by then")
+MODES = ("baseline", "spans alone", "sick last", "sick first")
 LATENCY_FAULTS = ("cpu_consumed", "cpu_contention", "network_delay")
 QUESTION = "Which service is the root cause of this incident?"
 SHUFFLES = 5
@@ -84,10 +84,10 @@ def suspects_by_mode(data, case, folder):
         if (incident / "logs.parquet").exists():
             import_paths(store, [healthy / "logs.parquet", incident / "logs.parquet"])
             found["baseline"] = named(diagnose(after, before))
-        found["one store"] = named(diagnose(store))
+        found["sick last"] = named(diagnose(store))
     with open_spans(work / "reversed") as store:
         import_paths(store, [incident, follow(incident, healthy, work / "healthy")])
-        return found | {"over by then": named(diagnose(store))}
+        return found | {"sick first": named(diagnose(store))}
 
 
 def measure_incidents(data, cases, folder, is_listed):

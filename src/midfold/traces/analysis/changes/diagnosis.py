@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from midfold.traces.analysis.changes.choice import between, newest
 from midfold.traces.analysis.changes.observations import Measure
-from midfold.traces.analysis.changes.onset import Moments
+from midfold.traces.analysis.changes.onset import MIN_TRACES, Moments
 from midfold.traces.analysis.changes.profile import Profile, profile_of
 from midfold.traces.analysis.changes.service_map import Edge, edges_of
 from midfold.traces.analysis.changes.suspects import Suspect, suspects
@@ -79,8 +79,9 @@ def _ended(store: SpanStore, moments: Moments) -> Diagnosis | None:
     if (recovery_ns := moments.recovery()) is None:
         return None
     found = _compare(_during(store, None, recovery_ns), _during(store, recovery_ns, None))
-    is_harm = found.suspects and found.suspects[0].changes[0].is_harm
-    return replace(found, recovery_ns=recovery_ns) if is_harm else None
+    worst = found.suspects[0].changes[0] if found.suspects else None
+    is_trouble = worst and worst.is_harm and worst.after.traces >= MIN_TRACES
+    return replace(found, recovery_ns=recovery_ns) if is_trouble else None
 
 
 def _during(store: SpanStore, since_ns: int | None, until_ns: int | None) -> SpanStore:
