@@ -141,6 +141,7 @@ def test_equal_lines_under_a_coarse_clock_stay_apart():
         ("no stock of <*>", ["no stock of [tea]", "no stock of [tea, jam]", "no stock of []"]),
         ("due <*>", ["due Sat May 04 12:46:52 CST 2013", "due 2025-06-15T15:06:40"]),
         ("no key <*>", ["no key 'colour'", "no key 'size'\n  at Shop.find(Shop.java:7)"]),
+        ("a.C.<*> threw IOError", ["a.C.[.[.[/].[web] threw IOError", "a.C.[/] threw IOError"]),
         ("订单<*>已取消", ["订单17已取消", "订单204已取消"]),
     ],
 )

@@ -25,6 +25,7 @@ _RULES = [
     (re.compile(pattern, re.ASCII), replacement)
     for pattern, replacement in (
         (r"\x1b\[[0;]*m", ""),  # colours
+        (r"(\w\.)\[\S*\]", r"\g<1>0"),  # A shortened logger's name leaves brackets open.
         (r"://[^\s\"'\])]+", "://0"),
         (r"(?<![\w.+-])[\w.+-]+@[\w.-]+", "0"),
         (r"(?<![A-Za-z0])[A-Za-z]*0[A-Za-z0]*", "0"),
