@@ -18,6 +18,7 @@ from midfold.traces.store import open_spans
 from midfold.traces.store.base import QueryError
 from tests.analysis.building import MS, START_NS, span
 from tests.analysis.shop import lines, requests
+from tests.support.cli import midfold
 from tests.support.clickhouse import clickhouse_server
 
 HEALTHY = requests("old")
@@ -308,7 +309,19 @@ def test_scan_compares_with_a_baseline(tmp_path):
     assert (suspect["service"], len(suspect["span_ids"])) == ("db", 1)
     text = run("incident")
     assert "1. suspect: db" in text and suspect["title"] in text and "cart → db" in text
-    assert sentences.NO_SUSPECT in run("healthy")
+    assert "Nothing differs from the baseline beyond noise" in run("healthy")
+
+
+def test_too_small_a_baseline_clears_nothing(tmp_path):
+    one, logs, incident = (tmp_path / name for name in ("one", "logs", "incident"))
+    for file, spans in ((one, requests("old", count=1)), (incident, requests("new", 60))):
+        file.write_text("\n".join(json.dumps(_flat(each)) for each in spans))
+    logs.write_text(json.dumps({"time": START_NS, "level": "info", "message": "up"}))
+    assert "cannot be told from noise" in midfold("scan", incident, "--baseline", one).stdout
+    for baseline, cause in ((logs, "logs but no spans"), (tmp_path / "absent", "Check the path")):
+        refused = midfold("scan", incident, "--baseline", baseline)
+        assert (refused.returncode, refused.stdout) == (1, "") and cause in refused.stderr
+    assert "Put a question before it" in midfold("ask", incident).stderr
 
 
 def _flat(span):

@@ -1,6 +1,7 @@
 """`midfold ask`: one question."""
 
 import asyncio
+import os
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -39,6 +40,8 @@ def ask(
     """
     if not question.strip():
         raise typer.BadParameter("It is empty.", param_hint="QUESTION")
+    if not question.isalpha() and os.path.lexists(question):
+        raise typer.BadParameter("That is a path. Put a question before it.", param_hint="QUESTION")
     asked = choice.TraceOptions(paths, baseline, where, baseline_where, since, until)
     with conversation.open_analyst(asked, session, model, base_url, window, no_memory) as analyst:
         try:

@@ -121,6 +121,8 @@ def _categories(discovery: "Discovery", replace: bool, dry_run: bool) -> tuple[s
 def _run(job: "Labelling", dry_run: bool, as_json: bool) -> dict[str, Any]:
     model, estimate, unit = job.reader.model, job.estimate, job.selection.unit
     plan = f"{counted(len(job.items), unit)} selected, {job.resumed:,} labelled already."
+    if dry_run and job.empty:
+        plan += f" Left out {job.empty:,} with no {job.selection.part}."
     console = out if dry_run and not as_json else err
     console.print(printable(f"{plan} {estimate.describe(model)}"), soft_wrap=True)
     if not dry_run:

@@ -7,6 +7,7 @@ import typer
 
 from midfold.cli.import_ import progress_bar, time_named
 from midfold.cli.output import warn
+from midfold.errors import MidfoldError
 from midfold.traces.analysis.changes.choice import Choice
 from midfold.traces.store.span_store import SpanStore
 
@@ -73,4 +74,10 @@ def _imported(store: SpanStore, paths: list[str] | None) -> set[str] | None:
     from midfold.traces.importing import import_paths
 
     with progress_bar() as progress:
-        return import_paths(store, paths, warn, progress).trace_ids
+        trace_ids = import_paths(store, paths, warn, progress).trace_ids
+    if not trace_ids:
+        raise MidfoldError(
+            f"There are logs but no spans in {', '.join(paths)}. The logs are stored. Name their "
+            "spans too, as by giving the folder: an option takes one path."
+        )
+    return trace_ids

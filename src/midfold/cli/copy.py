@@ -34,6 +34,14 @@ TABLES: list[tuple[str, str, Sequence[str]]] = [
     ("attached_logs", "memory_logs", ["path"]),
     ("memory_ids", "memory_identities", ["id"]),
 ]
+# The engine's log of a conversation, in words that cannot be taken for log records.
+LABELS = {
+    "logs": "histories",
+    "log_messages": "messages in histories",
+    "log_texts": "texts of messages",
+    "log_states": "layouts of histories",
+    "attached_logs": "links from memory to histories",
+}
 CHANGING = ("saved_conversations", "saved_turns")
 
 app = new_app()
@@ -66,7 +74,7 @@ def copy(as_json: JsonFlag = False) -> None:
     counts = {}
     for move, origin, target in moves:
         for what, expected, arrived in move(origin, target) if origin.exists() else ():
-            label = what.replace("_", " ")
+            label = LABELS.get(what, what.replace("_", " "))
             if arrived != expected:
                 raise MidfoldError(
                     f"The copy has {arrived:,} of {expected:,} {label}. "

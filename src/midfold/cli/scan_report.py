@@ -30,7 +30,7 @@ def print_suspects(diagnosis: Diagnosis) -> None:
     if use := sentences.per_run(diagnosis):
         out.print(Text(use), soft_wrap=True)
     if not diagnosis.suspects:
-        out.print(sentences.NO_SUSPECT)
+        out.print(sentences.no_suspect(diagnosis))
     for number, suspect in enumerate(diagnosis.suspects, 1):
         shown = suspect.changes[:CHANGES_SHOWN]
         lines = [Text(f"- {sentences.sentence(change, suspect.service)}") for change in shown]

@@ -106,7 +106,7 @@ def _apply_steps(transaction: Transaction, part: str, steps: Sequence[Migration]
     version = found[0][0] if found else 0
     if version > len(steps):
         raise StoreError(
-            f"This store's {part} is in format {version}, and this Midfold reads up to format "
+            f"This store holds its {part} in format {version}, and this Midfold reads up to format "
             f"{len(steps)}. Upgrade Midfold to open it."
         )
     if version == len(steps):

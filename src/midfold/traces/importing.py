@@ -75,6 +75,8 @@ def import_paths(
     advice = f"Midfold reads {SUPPORTED}."
     if all(is_url(str(path)) for path in paths):
         advice = "Try an earlier --since: for Jaeger and Tempo it is 7d unless given."
+    elif not any(path == STDIN or os.path.lexists(path) for path in paths):
+        advice = "Check the path."
     raise NothingImported(f"No spans were found. {advice}", report)
 
 

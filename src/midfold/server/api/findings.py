@@ -112,7 +112,7 @@ def _range_compared(diagnosis: Diagnosis, side: str) -> str:
 def _changes(compared: str | None, diagnosis: Diagnosis | None, edges: list[Edge]) -> Json:
     if diagnosis is None:
         return {"summary": compared, "suspects": [], "edges": edges}
-    verdict = None if diagnosis.suspects else "Nothing differs beyond noise."
+    verdict = None if diagnosis.suspects else sentences.no_suspect(diagnosis)
     return {
         "summary": " ".join(filter(None, (compared, sentences.per_run(diagnosis), verdict))),
         "suspects": list(map(_suspect, diagnosis.suspects)),

@@ -25,7 +25,7 @@ def suspect_facts(diagnosis: Diagnosis | None, length: int) -> Iterator[Sentence
     if diagnosis is None:
         return
     if not diagnosis.suspects:
-        yield Sentence(sentences.NO_SUSPECT, _TOPICS)
+        yield Sentence(sentences.no_suspect(diagnosis), _TOPICS)
     for place, suspect in enumerate(diagnosis.suspects[:length]):
         name, evidence = sentences.name(suspect), _evidence(suspect, 1 if place else length)
         if place:
@@ -51,7 +51,9 @@ def changes(survey: Survey, offset: int = 0, *, max_tokens: int) -> str:
     if (diagnosis := survey.diagnosis) is None:
         return survey.failure or sentences.NO_ONSET
     head = [*filter(None, (sentences.compared(diagnosis), sentences.per_run(diagnosis)))]
-    head.append("Suspects, likeliest first:" if diagnosis.suspects else sentences.NO_SUSPECT)
+    head.append(
+        "Suspects, likeliest first:" if diagnosis.suspects else sentences.no_suspect(diagnosis)
+    )
     rows = [f"{sentences.name(s)}: {_evidence(s, CHANGES_SHOWN)}." for s in diagnosis.suspects]
     return page_of(head, numbered(rows), offset, max_tokens)
 

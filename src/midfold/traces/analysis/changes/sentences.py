@@ -5,12 +5,12 @@ from collections.abc import Callable
 from midfold.text.lines import clip_middle
 from midfold.traces.analysis.changes.diagnosis import Diagnosis, Side
 from midfold.traces.analysis.changes.differences import Change, Figure, Kind
+from midfold.traces.analysis.changes.onset import MIN_TRACES
 from midfold.traces.analysis.changes.suspects import Suspect
 from midfold.traces.analysis.patterns import Operation
 from midfold.traces.wording import counted, dollars, duration, mean, moment, quote, word
 
 PATTERN_CHARACTERS = 160
-NO_SUSPECT = "Nothing differs from the baseline beyond noise, so there is no suspect."
 NO_ONSET = "There is no baseline, and no moment at which behaviour changed beyond noise."
 
 _PHRASES: dict[Kind, str] = {
@@ -105,6 +105,12 @@ def sides(diagnosis: Diagnosis) -> str:
     if diagnosis.recovery_ns:
         return f"{these} until then compared with the {those} after.{caveat}"
     return f"{these} compared with a baseline of {those}.{caveat}"
+
+
+def no_suspect(diagnosis: Diagnosis) -> str:
+    if min(diagnosis.before.totals.traces, diagnosis.after.totals.traces) < MIN_TRACES:
+        return f"With under {MIN_TRACES} traces on a side, a change cannot be told from noise."
+    return "Nothing differs from the baseline beyond noise, so there is no suspect."
 
 
 def per_run(diagnosis: Diagnosis) -> str | None:
