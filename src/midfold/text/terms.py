@@ -52,6 +52,7 @@ _DOUBLED = re.compile(r"(?<=.)([^aeiousf])\1$")
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Lao, CJK
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0981-\u0dff])"  # with Indic vowel signs
 _TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:[-_.]{_LETTER}+)*")
+_ASCII_TOKEN = re.compile(r"[A-Za-z0-9]+(?:[-_.][A-Za-z0-9]+)*")  # the same, and far quicker
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _JOINER = re.compile(r"[-_.]")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -103,11 +104,12 @@ def stem(word: str) -> str:
 def _tokens(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
-    return _TOKEN.findall(_TIMED_OUT.sub("timeout", _ESCAPE.sub(" ", text)))
+    pattern = _ASCII_TOKEN if text.isascii() else _TOKEN
+    return pattern.findall(_TIMED_OUT.sub("timeout", _ESCAPE.sub(" ", text)))
 
 
 def _terms_of(token: str) -> tuple[str, ...]:
-    if _IS_UNSPACED.match(token):
+    if not token.isascii() and _IS_UNSPACED.match(token):
         return tuple(token[at : at + 2] for at in range(max(1, len(token) - 1)))
     return _split(token[: 8 * MAX_TERM_LENGTH])
 
