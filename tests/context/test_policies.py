@@ -149,6 +149,28 @@ def test_a_statement_never_comes_back_without_its_update(said, update):
     assert 0 < text.index(said) < text.index(update)
 
 
+def test_the_first_request_is_corrected_though_its_whole_subject_does_not_fit():
+    update = "Forget OPS-3183, it is OPS-9357 in queue q1000 now."
+    moves = [user(f"Queue q{n} feeds queue q{n + 1} since today.") for n in range(1000, 1090)]
+    said = [user("The upload outage is tracked as OPS-3183."), user(update), *moves]
+    history = [message for each in said for message in (each, reply("OK."))]
+    assert update in text_of(Session(1_000).fit([*history, user("Thanks!")]).messages)
+
+
+def test_the_first_request_comes_back_with_its_update():
+    said, update = "The upload outage is tracked as OPS-3183.", "OPS-3183 went into OPS-9357."
+    history = [user(said), reply("OK."), *turns(3), user(update), reply("OK."), *turns(40, 3)]
+    view = Session(2_000).fit([*history, user("Which ticket has the upload outage?")])
+    text = written_by_engine(view)[-1]["content"]
+    assert text.startswith("[Recalled") and text.index(said) < text.index(update)
+
+
+def test_a_request_that_comes_back_brings_what_its_calls_found():
+    found = tool_step(['{"shop": "acme", "code": "X707"}'], arguments={"n": 1}, key="look")
+    middle = [user("Why does the nightly ledger export crash for acme?"), *found, reply("Found.")]
+    assert "X707" in brought_back(middle, "Why did the nightly ledger export crash for acme?")
+
+
 def test_a_value_that_a_reply_repeats_is_noted_from_its_source():
     middle = [user("The depot fire is tracked as OPS-3949."), reply("Got it: OPS-3949.")]
     note, *_ = written_by_engine(Session(1_000).fit(around(*middle, after=6)))

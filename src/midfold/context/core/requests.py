@@ -75,13 +75,16 @@ class Requests:
         return Standing.NEW_REQUEST if is_new else Standing.ROUTINE
 
     def updates(self, request: UserMessage) -> list[UserMessage]:
-        """The later messages on its subject, and on theirs. Any may correct or withdraw it."""
-        found, waiting = {request}, [request]
-        while waiting:
-            fresh = set(self._on_subject(waiting.pop())) - found
-            found |= fresh
-            waiting += fresh
-        return sorted(found - {request}, key=_position)
+        """The later messages on its subject, and on theirs. Any may correct or withdraw it.
+
+        The most closely linked come first.
+        """
+        found, seen = [request], {request}
+        for earlier in found:
+            fresh = [each for each in self._on_subject(earlier) if each not in seen]
+            found += fresh
+            seen.update(fresh)
+        return found[1:]
 
     def statements_after(self, request: UserMessage, before: int) -> Iterator[UserMessage]:
         """Those up to a position that stand alone."""
@@ -101,7 +104,7 @@ class Requests:
         shared = Counter(
             other for group in groups for other in group if _position(other) > position
         )
-        for other, terms in shared.items():  # Two long messages share a word or two by chance.
+        for other, terms in shared.most_common():  # Long messages share a word or two by chance.
             if terms * CHANCE_TERMS >= min(len(request.terms), len(other.terms)):
                 yield other
 

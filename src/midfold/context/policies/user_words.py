@@ -40,7 +40,9 @@ def user_words(middle: Middle) -> UserWords:
     is_enough = len(quoted) < len(earlier)  # Until now they all fitted, and they still may.
     is_enough &= quotes.add(update for each in quoted for update in requests.updates(each))
     for first in islice(requests.by_position.values(), 1):  # It is always in view.
-        quotes.add(requests.updates(first))
+        if not quotes.add(updates := requests.updates(first)):
+            for update in updates:  # Its nearest corrections are better than none.
+                quotes.add([update])
     standings = {request: requests.standing(request) for request in asked}
     for standing in Standing:
         if standing is Standing.ROUTINE:

@@ -38,9 +38,16 @@ def _from_folds(index: LogIndex, layout: Layout, request: LogEntry) -> list[list
     whole = shown - layout.edits.keys()
     text = request.message.text[:QUERY_CHARACTERS]
 
+    def is_corrected(position: int) -> bool:
+        """Whole, it stands out, while what updates it is one line among the notes."""
+        said = index.requests.by_position.get(position)
+        updates = index.requests.updates(said) if said and said.is_statement else ()
+        return any(update.entry.position not in whole for update in updates)
+
     def is_hidden(position: int) -> bool:
         is_just_above = position in noted and position > request.position - NEAR
-        return position < request.position and position not in whole and not is_just_above
+        is_in_sight = is_just_above or (position in whole and not is_corrected(position))
+        return position < request.position and not is_in_sight
 
     found = passages_for(Topic.of(index, text), text, request.position, is_hidden)
     groups = (with_updates(index, excerpt, request.position) for excerpt in found)

@@ -1,6 +1,7 @@
 """Works out which earlier passages a request refers to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, takewhile
 
 from midfold.context.core.log import LogEntry
@@ -43,6 +44,8 @@ def passages_for(topic: Topic, text: str, before: int, is_hidden: Filter) -> lis
     if not best:
         return []
     best.sort(key=lambda excerpt: not _new_ids(excerpt, asked))  # Answers before questions.
+    if not (best[0].entry.is_request and _new_ids(best[0], asked)):
+        best[:0] = _results_of(index, best[0], text, is_hidden)
     first, links = best[0], _links(index, best[0], asked, is_hidden)
     covered = asked.intersection(all_terms(" ".join(link.line.text for link in links))).union(
         first.terms
@@ -151,9 +154,24 @@ def _links(index: LogIndex, excerpt: Excerpt, asked: set[str], among: Filter) ->
     return [link for link in found if link.terms and _new_ids(link, {*asked, *ids})][:2]
 
 
+def _results_of(index: LogIndex, excerpt: Excerpt, text: str, among: Filter) -> list[Excerpt]:
+    """A request or a reply has the question's words, but its turn's results have the answer."""
+    entries, position = index.log.entries, excerpt.entry.position
+    start = next((at for at in range(position, -1, -1) if entries[at].is_request), position)
+    results = {e.position for e in _turn(index, entries[start]) if e.answers and among(e.position)}
+    if excerpt.entry.answers or not results:
+        return []
+    found = find(index, text, results.__contains__, 1)
+    return [replace(each, score=excerpt.score) for each in found if each.terms]
+
+
+def _turn(index: LogIndex, request: LogEntry) -> Iterator[LogEntry]:
+    entries = index.log.entries
+    later = map(entries.__getitem__, range(request.position + 1, len(entries)))
+    return takewhile(lambda entry: not entry.is_request, later)
+
+
 def _reply_to(index: LogIndex, request: LogEntry) -> LogEntry | None:
     """The last thing that the model said in this request's turn."""
-    later = islice(index.log.entries, request.position + 1, None)
-    turn = takewhile(lambda entry: not entry.is_request, later)
-    replies = [entry for entry in turn if entry.role == "assistant"]
+    replies = [entry for entry in _turn(index, request) if entry.role == "assistant"]
     return replies[-1] if replies and _says_more(replies[-1]) else None
