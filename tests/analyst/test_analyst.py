@@ -15,6 +15,7 @@ from midfold.analyst.limits import TurnLimits
 from midfold.analyst.transcript import openai_messages
 from midfold.models import LARGE, SMALL, open_model
 from midfold.store import open_database
+from midfold.traces.analysis import scan
 from midfold.traces.store import open_spans
 from tests.analyst.shop import ASSISTANT, CHECKOUT, INVENTED, POOL_ERROR, QUERY, ROOT, SECRET, SPANS
 from tests.support.provider import Call, Reply, call, fail, say
@@ -188,6 +189,17 @@ async def test_what_fails_twice_is_marked_and_never_becomes_evidence(workspace, 
     marked = [answer.text[start:end] for start, end in answer.marks]
     assert marked == [f"{INVENTED} [unverified]", "77.7 s [unverified]"]
     assert workspace.memory.entries(kind="finding") == []
+
+
+async def test_an_answer_that_only_quotes_an_error_is_a_finding(workspace, provider):
+    error = next(each for each in scan(workspace.spans) if each.kind == "error")
+    provider.script = ["It is hard to say.", f'The cause is "{error.message}".']
+    analyst = Analyst(workspace)
+    for _ in range(2):
+        await analyst.ask("What failed?")
+    [kept] = workspace.memory.entries(kind="finding")
+    assert error.span_ids[0] in kept.span_ids
+    assert workspace.memory.seen([error.signature])[error.signature].id == kept.id
 
 
 async def test_a_doubted_figure_that_recall_cuts_from_its_mark_proves_nothing(workspace, provider):

@@ -16,6 +16,7 @@ from midfold.traces.wording import word
 
 SEARCH_HITS = 8
 MAX_KNOWN_PROBLEMS = 2
+MIN_MESSAGE = 16  # characters. A shorter one, such as "timeout", may stand in any answer.
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,19 @@ class ConversationMemory:
         return Briefing(KNOWN_PROBLEMS, tuple(lines.values())[:MAX_KNOWN_PROBLEMS])
 
     def keep_finding(self, question: str, answer: Answer, problems: Sequence[Finding]) -> None:
-        """An answer is a finding if it is whole, cites spans and passed every check."""
-        if answer.citations and not (answer.unverified or answer.cut_off):
-            cited = set(answer.citations)
+        """An answer is a finding if it is whole, passed every check, and points to spans.
+
+        One that cites none may still quote an error's message, as a small model often does.
+        """
+        telling = (each for each in problems if len(each.message) >= MIN_MESSAGE)
+        quoted = tuple(each.span_ids[0] for each in telling if each.message in answer.text)
+        span_ids = answer.citations or quoted
+        if span_ids and not (answer.unverified or answer.cut_off):
+            cited = set(span_ids)
             self.memory.record_finding(
                 answer.text,
                 conversation=self.conversation,
                 question=question,
-                span_ids=answer.citations,
+                span_ids=span_ids,
                 signatures=[each.signature for each in problems if cited & set(each.span_ids)],
             )

@@ -88,6 +88,7 @@ def errors(tree: Tree) -> Iterator[Incident]:
             weight=weight,
             culprits=[origin],
             affected=consequences,
+            message=message,
         )
 
 

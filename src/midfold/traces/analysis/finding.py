@@ -34,6 +34,7 @@ class Incident:
     weight: float  # comparable within a kind
     culprits: Sequence[Node]
     affected: Sequence[Node] = ()
+    message: str = ""  # of an error
 
     @property
     def signature(self) -> str:
@@ -49,6 +50,7 @@ class Finding:
     signature: str  # the same for the same fault in other traces, on another day
     detail: str
     trace_ids: tuple[str, ...]
+    message: str = ""  # of an error's worst case
 
     def is_about(self, node: Node) -> bool:
         """Whether the span is of the operation at fault. Others may share its id."""
@@ -86,4 +88,5 @@ def _finding(group: list[Incident]) -> Finding:
         signature=worst.signature,
         detail=worst.detail,
         trace_ids=trace_ids,
+        message=worst.message,
     )
