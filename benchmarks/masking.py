@@ -26,6 +26,7 @@ HOSTILE = [
     *("password=", 'password="', '"token":["a",', "curl -u ", "cookie: a=", "\n ", "name: token\n"),
     *('"secrets":{', '"secrets":{"a":"b",', "token: {'a': [", '"password: ', "secrets:\n  a: b\n"),
     *('"token":{"token":{"a":1}', "token={a,", "token=[a ", '"token":{a'),
+    *("<secrets><a", "<token><a></token><secrets><a>", "[secrets]\na=", "secrets:map[a:"),
     "eyJ-AK" + "IA" + "A" * 16 + "-",
     *("sk-a ghp_", "://a:b@/", "<token>://a:", "token: a_", "-----BEGIN PRIVATE " + "KEY-----"),
 ]

@@ -1,6 +1,7 @@
 """Ways in which a credential gets into a span, and ordinary text that looks like them."""
 
 import json
+from functools import reduce
 
 S = "Hx4" + "madeUp77qLw2" + "Rn"
 LONG = S + S
@@ -146,6 +147,23 @@ TEXTS = [
     f"{{secrets={{db={S}, mail={S}}}}}",
     f'{{"secrets"=>{{"db"=>"{S}"}}}}',
     json.dumps({"token": {"type": "string", "value": S}}),
+    json.dumps({"secrets": reduce(lambda inner, _: {"a": inner}, range(12), S)}),
+    # Tables, elements and Go's values
+    f'[secrets]\ndb = "{S}"\n# mail\n\nmail="{S}"\n\n[server]\nport = 1',
+    f'[secrets]\nold = [\n  "{S}", "{S}",\n]\nnew = ["a", "{S}"]',
+    f"[app.credentials]\r\nuser=ann\r\nkey={S}",
+    f"[[secrets.prod]]\n  'db' = '{S}'",
+    f'secrets {{\n  db   = "{S}"\n  mail = "{S}"\n}}',
+    f"<credentials><password>a</password><key>{S}</key></credentials>",
+    f'<v:Secrets id="1">\n <entry note="" name="db" value="{S}"/>\n</v:Secrets>',
+    f"<password><value>{S}</value></password>",
+    f"<secrets><db>{S}</db><mail>{S}",
+    f"map[secrets:map[db:{S} more:map[a:[1 2]] mail:{S}] user:ann]",
+    f"map[credentials:map[db:a mail:{S}",
+    f"{{Secrets:[{S} {S}] Port:1}}",
+    f"{{Secrets:{{DB:{S} Mail:{S}}} Port:1}}",
+    f'Config{{Secrets:map[string]string{{"db":"{S}", "mail":"{S}"}}}}',
+    f'Credentials: map[string]interface {{}}{{"id":1, "db":"{S}"}}',
     # Prose
     f"my password is {S}, keep it",
     f"could not refresh token: {S}",
@@ -196,6 +214,10 @@ ORDINARY = [
     "task-management-service-production called https://shop.example:8080/a@b",
     "https://a.example/?code=404&key=name",
     "PWD=/srv/app",
+    "[secrets] loaded 3 entries\nport = 1",
+    "[tokenizer]\nsize = 1",
+    "map[next_token:map[page:2] secrets:map[]]",
+    "<secrets></secrets><port>1</port>",
     '{"auth": "basic", "pass": ""} pass=12 fail=0',
     "password:\n  type: string",
     "DB_PASSWORD=${DB_PASSWORD}",

@@ -66,6 +66,9 @@ def test_only_the_credential_goes(form):
         ('{"secrets": %s, "user": "ann"}', '{"a": ["}", {"b": 1}]}', f'"{MASK}"'),
         ("{'secrets': %s, 'user': 'ann'}", "{'a': \"it's\"}", f"'{MASK}'"),
         ("a:\n  secrets:%s\n  user: ann", "\n    db: x\n    b:\n      c: y", f" {MASK}"),
+        ("[secrets]%s\n\n[app]\nuser = 'ann'", '\ndb = "x"\nmail = 1', f" {MASK}"),
+        ("<secrets>%s</secrets><user>ann</user>", '<db a="b">x</db><c/>', MASK),
+        ("map[secrets:%s user:ann]", "map[a:[x y] b:map[c:z]]", MASK),
     ],
 )
 def test_an_object_goes_whole_and_what_follows_it_stays(form, value, masked):
@@ -84,6 +87,7 @@ def test_half_a_surrogate_pair_is_no_obstacle():
 
 PIECES = [
     *("password", "token", "cookie", "--token", "value", "://a:", "<token>", "</", "Bearer ", "a1"),
+    *("<secrets><a", "</secrets>", "[secrets]\na=", "secrets:map[a:", "secrets:[a "),
     *("=", ": ", "secrets", ":\n  a: ", *"\"\\' 1,{}[](\n@:&é"),
 ]
 

@@ -14,6 +14,7 @@ from midfold.masking.syntax import (
     LINE_END,
     LINE_START,
     LT,
+    MID_QUOTE,
     QUOTE,
     SLASH,
     SPACE,
@@ -21,6 +22,8 @@ from midfold.masking.syntax import (
     WORD_END,
     WORD_START,
     container,
+    go_container,
+    lines,
     one_of,
     yaml_block,
 )
@@ -66,8 +69,9 @@ _AFTER_A_STRING = (
     r"|[,:](?:[\[{]|(?:-?[0-9][0-9.e+-]*|true|false|null)[,}\]]))"
 )
 _BEFORE_A_STRING = rf"(?:^|[\s(\[{{:,+]|{EQUALS}|\\[nrt]){_MARK}?[bfr]?"
-_OPENING = r"(?:[(\[{]|(?-i:[A-Z])\w*\()"
-_BARE_KEY = rf"[\w.$-]* ?(?:[:,(]|{EQUALS}{GT}?)"
+_GO_TYPE = r"map\[\w+\](?:interface ?\{\}|\w+)"
+_OPENING = rf"(?:[(\[{{]|(?-i:[A-Z])\w*\(|{_GO_TYPE}\{{)"
+_BARE_KEY = rf"[\w.$-]* *(?:[:,(]|{EQUALS}{GT}?)"
 _UP_TO_A_STRING = rf"{_OPENING}(?:[(\[{{\s]|\\+[nrt]|\[\]|\{{\}}|{_MARK}|{_BARE_KEY})*b?"
 # What describes a credential, as a tool's schema does, or only counts tokens.
 _SCHEMA = (
@@ -103,7 +107,21 @@ _PEM = rf"(?:-?[\w\s:,]|{one_of('+/=')}|\\+[nrt]|{QUOTE}{GAP}\+{GAP}{QUOTE})+"
 _XML_PAIR = rf"{_NAME}{LT}{SLASH}(?:name|key){GT}{GAP}{LT}(?:value|string)"
 _XML_TAG = rf"(?:{LT}[\w:.-]*{_NAME}(?: [^<>]*)?|{_XML_PAIR}){GT}{GAP}(?:<!\[CDATA\[)?"
 _NAME_LAST = rf"{COMMA}{QUOTE}(?:name|key){COLON}{QUOTE}[\w.-]*{_NAME}{QUOTE}"
+_IN_XML = rf'(?:[^"\\]|\\+[^"\\]|(?:{EQUALS}\\*")?{MID_QUOTE})'
+_XML_PARENTS = ("secrets?", "credentials?", "(?:passwords?|token|cookies|api[-_]?keys?)")
+_TABLE = rf"{LINE_START}\[\[?[\w.-]*(?:{_NAME}|secrets)(?:\.[\w-]+)*\]\]?"  # of TOML or INI
+_IN_TABLE = rf"(?:{SPACE}+|[#;\]]|{QUOTE}?[\w.-]+{QUOTE}?{SPACE}*{EQUALS})"
 _PLACES = (
+    *(
+        (
+            rf"{LT}[\w:.-]*{name}(?: [^<>]*)?{GT}",
+            rf"{GAP}{LT}\w{_IN_XML}*?",
+            rf'{LT}{SLASH}[\w:.-]*{name}{GT}|\\*"{GAP}(?:[,:}}\]]|$)|$',
+        )
+        for name in _XML_PARENTS
+    ),
+    (rf"(?:{_NAME}|secrets):", rf"map\[[\w./-]+:{go_container()}", ""),
+    ("secrets:", rf"(?:\[[^\s\[\]{{}}\\\"']+ |\{{\w+:[^\s\\\"']){go_container()}", ""),
     ("-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----", _PEM, ""),
     (rf':{SLASH}{{2}}[^\s/:@"\\]*:', rf"{_IN_URL}+|[0-9]*[a-z+](?:{_IN_URL}|{SLASH})*?", "@"),
     (rf"jdbc:oracle:\w+:\w+{SLASH}", f"{_IN_URL}+", "@"),
@@ -140,7 +158,10 @@ def _mask_yaml_blocks() -> tuple[str, str]:
 
 
 def _mask_containers() -> tuple[str, str]:
-    kinds = (rf"({quote}\[masked\]{quote})\w*{container(quote, each)}" for quote, each in STRINGS)
+    kinds = (
+        rf"({quote}\[masked\]{quote})(?:{_GO_TYPE}|\w*){container(quote, each)}"
+        for quote, each in STRINGS
+    )
     return f"{_MARK}{_WHOLE}(?:{'|'.join(kinds)})", _groups(len(STRINGS))
 
 
@@ -155,7 +176,9 @@ _FINDING = (
     (rf"({WORD_START})(?:{'|'.join(_KEYS)})[\w-]*", rf"\1{MASK}"),
     *((f"(?i)({before})(?:{it})({after})", rf"\1{MASK}\2") for before, it, after in _PLACES),
     (rf"(?i)({_PASSWORD}{COLON})-?[0-9][0-9.e+-]*", r"\1null"),  # A number, and JSON stays valid.
+    (f"(?i)({_TABLE}) *{lines(_IN_TABLE)}", rf"\1 {MASK}"),
     # Mark where a credential should start.
+    (rf"(?i)({LINE_START}(?:secrets|credentials) )(\{{)", rf"\1{_FIELD}\2"),  # a block of HCL
     (rf"(?i)({LINE_START}[\w.-]*(?:{_NAME}|secrets):)({_YAML_BLOCK})", rf"\1{_WHOLE}\2"),
     (rf"(?i)(secrets{QUOTE}? *(?::|{EQUALS}{GT}?) *)({_OPENING})", rf"\1{_FIELD}\2"),
     _mark(_LINE, rf"{LINE_START}[\w.-]*{_PASSWORD}(?:{_YAML_COLON}|{SPACE}+{EQUALS}{SPACE}+)"),

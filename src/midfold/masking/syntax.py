@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 MAX_DEPTH = 4  # of JSON inside the strings of JSON
-MAX_NESTING = 6  # of objects and lists under a credential's name
+MAX_NESTING = 12  # of objects and lists under a credential's name
 
 
 def one_of(characters: str) -> str:
@@ -22,6 +22,8 @@ WORD_END = rf"(?:[,;)\]}}]*(?:\s|\\+[t\s]|{_LINE_BREAK}|{QUOTE}(?:\W|$))|{LT}{SL
 COMMA, COLON = f"{QUOTE}{GAP},{GAP}", f"{QUOTE}{GAP}:{GAP}"  # after a string
 _ESCAPED_QUOTE = r'(?:\\\\)*\\"'
 _INNER_QUOTE = rf'{_ESCAPED_QUOTE}|"\w'  # It cannot be the end of a string of JSON.
+# A quote, and the character that shows it to end no string of JSON at any depth.
+MID_QUOTE = rf'\\*"{GAP}(?:[^\s,:}}\]\\"]|\\+[/u])'
 _IN_LINE = r'[^"\\\n]|\\+[^"\\]'
 
 
@@ -55,9 +57,21 @@ def container(quote: str, character: str) -> str:
     return pattern
 
 
+def go_container() -> str:
+    """The rest of a map, slice or struct as Go prints it, or as much as is there."""
+    inside = ""
+    for _ in range(MAX_NESTING):
+        inside = rf'(?:[^"\\\n\[\]{{}}]|\\+[^"\\n]|{MID_QUOTE}|[\[{{]{inside}[\]}}]?)*'
+    return rf"{inside}[\]}}]?"
+
+
+def lines(start: str) -> str:
+    """The lines that follow, as long as they start like this."""
+    string = rf"{_ESCAPED_QUOTE}(?:{_IN_LINE})*{_ESCAPED_QUOTE}"
+    encoded = rf'(?: *{string})?(?:[:=,\[-] *{string}|{_ESCAPED_QUOTE}[\w:]|[^"\\\n]|\\+[^"\\n])*'
+    return rf"(?:[\r\n]+{start}[^\r\n]*|(?:\\+[rn])+{start}{encoded})+"
+
+
 def yaml_block(indent: int) -> str:
     """The lines that belong to a key with this indent, or one more."""
-    start = rf" {{{indent}}}(?:  | ?- )"
-    quoted = rf"[:-] {_ESCAPED_QUOTE}(?:{_IN_LINE})*{_ESCAPED_QUOTE}"
-    encoded = rf'(?:{quoted}|{_ESCAPED_QUOTE}[\w:]|[^"\\\n]|\\+[^"\\n])*'
-    return rf"(?:[\r\n]+{start}[^\r\n]*|(?:\\+[rn])+{start}{encoded})+"
+    return lines(rf" {{{indent}}}(?:  | ?- )")
