@@ -47,6 +47,13 @@ def test_the_later_state_stays(tmp_path, earlier, later, order):
         assert (second.traces, second.spans, second.duplicates) == (0, 0, 1)
 
 
+def test_every_trace_of_a_large_import_is_brought_up_to_date(store, tmp_path, monkeypatch):
+    monkeypatch.setattr("midfold.traces.store.span_store.MAX_GROUPED_TRACES", 2)
+    files = ([state | {"traceId": name} for name in "abcde"] for state in (OBSERVATION, ENDED))
+    imported(store, tmp_path, *files)
+    assert [span.output for span in store.stream()] == ["Done."] * 5
+
+
 def test_pruning_one_import_leaves_the_span_to_the_other(store, tmp_path):
     imported(store, tmp_path, OBSERVATION, ENDED)
     assert store.prune(sources=[str(tmp_path / "1.json")]).kept == 1

@@ -40,6 +40,7 @@ from midfold.traces.store.rows import BATCH_SPANS
 from midfold.traces.store.statements import MASKED_COLUMNS, Statements
 
 MAX_RANKED_KEYS = 1000
+MAX_GROUPED_TRACES = 25_000  # Grouping by span holds every span's key in memory.
 _MASKED = {*MASKED_COLUMNS, *log_statements.MASKED_LOG_COLUMNS}
 
 
@@ -172,7 +173,9 @@ class SpanStore(ABC):
 
     def drop_superseded(self, trace_ids: Collection[str]) -> list[Span]:
         """Delete and return the earlier states of these traces' spans, as of one that still ran."""
-        keys = list(self._rows(self._sql.sharing_ids(trace_ids)))
+        ids = sorted(trace_ids)
+        parts = (ids[at : at + MAX_GROUPED_TRACES] for at in range(0, len(ids), MAX_GROUPED_TRACES))
+        keys = [key for part in parts for key in self._rows(self._sql.sharing_ids(part))]
         records: defaultdict[tuple[str, str, str | None], dict[Span, Repeat]] = defaultdict(dict)
         for *values, source, fingerprint in self._rows(self._sql.records(keys)) if keys else ():
             span = Span._make(values)
