@@ -22,7 +22,6 @@ from midfold import home
 from midfold.analyst import transcript
 from midfold.analyst.analyst import Analyst, Workspace
 from midfold.analyst.events import ToolCalled
-from midfold.analyst.tools import trace_tools
 from midfold.models import open_model
 from midfold.store import open_database
 from midfold.traces import synthetic
@@ -64,8 +63,9 @@ class FirstCallGiven(WrapperModel):
 
 
 class Alone(Analyst):
-    def _tools(self, context, turns):
-        return trace_tools(self.spans, self.result_tokens)
+    def _tools(self, turn):
+        subagents = ("deep_search", "augment", "delegate")
+        return [tool for tool in super()._tools(turn) if tool.name not in subagents]
 
 
 def examples(task, count, seed):
