@@ -108,6 +108,7 @@ _XML_PAIR = rf"{_NAME}{LT}{SLASH}(?:name|key){GT}{GAP}{LT}(?:value|string)"
 _XML_TAG = rf"(?:{LT}[\w:.-]*{_NAME}(?: [^<>]*)?|{_XML_PAIR}){GT}{GAP}(?:<!\[CDATA\[)?"
 _NAME_LAST = rf"{COMMA}{QUOTE}(?:name|key){COLON}{QUOTE}[\w.-]*{_NAME}{QUOTE}"
 _IN_XML = rf'(?:[^"\\]|\\+[^"\\]|(?:{EQUALS}\\*")?{MID_QUOTE})'
+# A rule for each, since RE2 has no backreference with which to find an element's own end tag.
 _XML_PARENTS = ("secrets?", "credentials?", "(?:passwords?|token|cookies|api[-_]?keys?)")
 _TABLE = rf"{LINE_START}\[\[?[\w.-]*(?:{_NAME}|secrets)(?:\.[\w-]+)*\]\]?"  # of TOML or INI
 _IN_TABLE = rf"(?:{SPACE}+|[#;\]]|{QUOTE}?[\w.-]+{QUOTE}?{SPACE}*{EQUALS})"

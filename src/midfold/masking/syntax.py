@@ -25,6 +25,7 @@ _INNER_QUOTE = rf'{_ESCAPED_QUOTE}|"\w'  # It cannot be the end of a string of J
 # A quote, and the character that shows it to end no string of JSON at any depth.
 MID_QUOTE = rf'\\*"{GAP}(?:[^\s,:}}\]\\"]|\\+[/u])'
 _IN_LINE = r'[^"\\\n]|\\+[^"\\]'
+_ESCAPED_STRING = f"{_ESCAPED_QUOTE}(?:{_IN_LINE})*{_ESCAPED_QUOTE}"
 
 
 def _string_kinds() -> Iterator[tuple[str, str]]:
@@ -49,7 +50,7 @@ def container(quote: str, character: str) -> str:
     is_bare = quote == r'\\{0}"'
     string = f"{quote}{character}*" + (f"(?:{quote}|$)" if is_bare else f"(?:{quote})?")
     if "'" in quote or quote.endswith("7"):  # Python puts an apostrophe in double quotes.
-        string += rf"""|"[^"\n]*'[^"\n]*"|{_ESCAPED_QUOTE}(?:{_IN_LINE})*{_ESCAPED_QUOTE}"""
+        string += rf"""|"[^"\n]*'[^"\n]*"|{_ESCAPED_STRING}"""
     close = r"(?:[)\]}]|$)" if is_bare else r"[)\]}]?"
     pattern = r"\[\]"
     for _ in range(MAX_NESTING):
@@ -67,8 +68,8 @@ def go_container() -> str:
 
 def lines(start: str) -> str:
     """The lines that follow, as long as they start like this."""
-    string = rf"{_ESCAPED_QUOTE}(?:{_IN_LINE})*{_ESCAPED_QUOTE}"
-    encoded = rf'(?: *{string})?(?:[:=,\[-] *{string}|{_ESCAPED_QUOTE}[\w:]|[^"\\\n]|\\+[^"\\n])*'
+    string = f" *{_ESCAPED_STRING}"
+    encoded = rf'(?:{string})?(?:[:=,\[-]{string}|{_ESCAPED_QUOTE}[\w:]|[^"\\\n]|\\+[^"\\n])*'
     return rf"(?:[\r\n]+{start}[^\r\n]*|(?:\\+[rn])+{start}{encoded})+"
 
 
