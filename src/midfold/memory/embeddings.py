@@ -13,6 +13,7 @@ from midfold import home
 from midfold.hub import DownloadError, Snapshot
 from midfold.memory.entry import Entry
 from midfold.memory.repository import MemoryRepository
+from midfold.sequences import batched
 
 _TOKENIZER, _NETWORK = "tokenizer.json", "onnx/model_quantized.onnx"
 MODEL = Snapshot(
@@ -91,8 +92,8 @@ class VectorIndex:
             "(SELECT 1 FROM memory_vectors WHERE memory_vectors.key = entry.key)",
             [keys.start, keys.stop],
         )
-        for start in range(0, len(missing), 500):
-            self._embed(self._repository.at([key for (key,) in missing[start : start + 500]]))
+        for page in batched(missing, 500):
+            self._embed(self._repository.at([key for (key,) in page]))
 
     def _embed(self, entries: dict[int, Entry]) -> None:
         rows = [

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from midfold.memory.repository import MemoryRepository
+from midfold.sequences import batched
 from midfold.store.database import placeholders
 from midfold.text.ranking import rarity
 from midfold.text.terms import is_identifier
@@ -113,8 +114,7 @@ def with_neighbours(repository: MemoryRepository, keys: Sequence[int]) -> list[C
     """These entries, and the messages within reach of them."""
     columns = ", ".join(f"near.{name}" for name in Candidate._fields)
     found: dict[int, Candidate] = {}
-    for start in range(0, len(keys), 500):
-        page = keys[start : start + 500]
+    for page in batched(keys, 500):
         rows = repository.database.read(
             f"""SELECT {columns} FROM memory_entries near WHERE near.key IN (
                 SELECT other.key FROM memory_entries seed CROSS JOIN memory_entries other

@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from midfold.memory.entry import Entry, digest
+from midfold.sequences import batched
 from midfold.store.database import (
     Database,
     Document,
@@ -141,8 +142,7 @@ class MemoryRepository:
 
     def at(self, keys: Sequence[int]) -> dict[int, Entry]:
         found: dict[int, Entry] = {}
-        for start in range(0, len(keys), PAGE):
-            page = keys[start : start + PAGE]
+        for page in batched(keys, PAGE):
             sql = f"SELECT {_ENTRY} FROM memory_entries WHERE key IN ({placeholders(page)})"
             found |= self._entries(self.database.read(sql, page))
         return found
@@ -198,7 +198,7 @@ class MemoryRepository:
         return len(rows)
 
     def delete_each(self, transaction: Transaction, entries: Sequence[Entry]) -> int:
-        pages = ([e.id for e in entries[at : at + PAGE]] for at in range(0, len(entries), PAGE))
+        pages = batched((entry.id for entry in entries), PAGE)
         return sum(self.delete(transaction, f"id IN ({placeholders(ids)})", ids) for ids in pages)
 
     def keep_out(self, transaction: Transaction, entries: Iterable[Entry]) -> None:

@@ -17,6 +17,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
+from midfold.sequences import batched
 from midfold.store.database import Database, Document, Row, StoreError, T, TextIndex, Transaction
 
 RETRY_SECONDS = 30
@@ -151,10 +152,8 @@ class PostgresIndex:
     def add(self, transaction: Transaction, documents: Sequence[Document]) -> None:
         rows = []
         for key, text, ids in documents:
-            terms = text.split()
-            for part, start in enumerate(range(0, len(terms), TERMS_PER_ROW)):
-                some = " ".join(terms[start : start + TERMS_PER_ROW])
-                rows.append((key, part, some, "" if part else ids))
+            for part, terms in enumerate(batched(text.split(), TERMS_PER_ROW)):
+                rows.append((key, part, " ".join(terms), "" if part else ids))
         transaction.execute_many(
             f"INSERT INTO {self._table} "
             "VALUES (?, ?, array_to_tsvector(string_to_array(?, ' ')), ?)",

@@ -10,6 +10,7 @@ from itertools import dropwhile, islice, starmap
 from typing import Any, Self
 
 from midfold.masking import mask
+from midfold.sequences import batched
 from midfold.traces.log import LogRecord
 from midfold.traces.span import Outline, Span, valid_text
 from midfold.traces.store import log_statements
@@ -173,8 +174,7 @@ class SpanStore(ABC):
 
     def drop_superseded(self, trace_ids: Collection[str]) -> list[Span]:
         """Delete and return the earlier states of these traces' spans, as of one that still ran."""
-        ids = sorted(trace_ids)
-        parts = (ids[at : at + MAX_GROUPED_TRACES] for at in range(0, len(ids), MAX_GROUPED_TRACES))
+        parts = batched(trace_ids, MAX_GROUPED_TRACES)
         keys = [key for part in parts for key in self._rows(self._sql.sharing_ids(part))]
         records: defaultdict[tuple[str, str, str | None], dict[Span, Repeat]] = defaultdict(dict)
         for *values, source, fingerprint in self._rows(self._sql.records(keys)) if keys else ():
@@ -186,8 +186,7 @@ class SpanStore(ABC):
             for each in records.values()
             for old, new in superseded(each)
         ]
-        for start in range(0, len(pairs), MAX_RANKED_KEYS):
-            part = pairs[start : start + MAX_RANKED_KEYS]
+        for part in batched(pairs, MAX_RANKED_KEYS):
             self.add_repeats([new._replace(source=old.source) for _, old, new in part])
             self._delete(SPANS, self._sql.with_keys([old[:2] for _, old, _ in part]))
         return [span for span, _, _ in pairs]
@@ -235,8 +234,8 @@ class SpanStore(ABC):
             return Pruned(len(trace_ids), rows, kept, span_ids)
         # In this order, a prune that is cut short loses nothing and can be run again.
         for heir, keys in inherited.items():
-            for start in range(0, len(keys), BATCH_SPANS):
-                self._reassign(table, self._sql.with_keys(keys[start : start + BATCH_SPANS]), heir)
+            for part in batched(keys, BATCH_SPANS):
+                self._reassign(table, self._sql.with_keys(part), heir)
             withdrawn += [Repeat(*key, heir) for key in keys]
         if rows:
             self._delete(table, prunable(sources))

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from midfold.sequences import batched
 from midfold.store.database import StoreError
 from midfold.traces.store.base import Annotation, Repeat, StoredTable
 from midfold.traces.store.batches import AnyRow
@@ -139,8 +140,8 @@ class OwnStore(ClickHouseStore):
     def _drop_repeats(self, repeats: Sequence[Repeat]) -> None:
         for source in {repeat.source for repeat in repeats}:
             keys = [repeat[:2] for repeat in repeats if repeat.source == source]
-            for start in range(0, len(keys), MAX_KEYS):
-                chosen = self._sql.with_keys(keys[start : start + MAX_KEYS])
+            for part in batched(keys, MAX_KEYS):
+                chosen = self._sql.with_keys(part)
                 self._delete_from(REPEATS, f"source = {literal(source)} AND {chosen}")
 
     def _delete_from(self, table: str, condition: str) -> None:

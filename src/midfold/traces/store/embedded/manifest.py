@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from midfold.sequences import batched
 from midfold.store.database import Transaction
 from midfold.store.sqlite import SqliteDatabase
 from midfold.traces.store.base import Annotation, Repeat
@@ -97,8 +98,7 @@ def claim(transaction: Transaction, batch: list[AnyRow]) -> list[AnyRow]:
     source = batch[0].source  # A batch has one source, and one table.
     values = f"(?, ?, {digest(source.encode())}, {isinstance(batch[0], LogRow)})"
     keys, unclaimed = [row.key for row in batch], set()
-    for start in range(0, len(keys), _CLAIMED_AT_ONCE):
-        part = keys[start : start + _CLAIMED_AT_ONCE]
+    for part in batched(keys, _CLAIMED_AT_ONCE):
         statement = (
             f"INSERT OR IGNORE INTO fingerprints VALUES {', '.join([values] * len(part))} "
             "RETURNING trace_id, fingerprint"
